@@ -1,0 +1,82 @@
+/*
+ * state.h
+ *	  The one interface to mergeable aggregate states.
+ *
+ * A state is kind->size bytes of MAXALIGNed memory, and all zeroes is the state of no rows.  What
+ * it needs beyond that it allocates in the context that is passed in, so a caller frees states by
+ * resetting that context.  Temporary memory and results go to CurrentMemoryContext.
+ *
+ * Every state ignores a row in which any argument is NULL.  Order and chunking never change a
+ * state's encoding or its results.
+ */
+#ifndef FOLD_STATE_H
+#define FOLD_STATE_H
+
+#define STATE_MAX_ARGS 2
+
+typedef struct StateAggregate StateAggregate;
+
+/* Rows to add to, or remove from, the states of their groups. */
+typedef struct StateRows
+{
+	int count;
+	int sign;	   /* +1 adds; -1 removes, and is for reversible kinds only */
+	char **groups; /* row i's state is at groups[i] + offset */
+	Size offset;
+	const Datum *values[STATE_MAX_ARGS];
+	const bool *nulls[STATE_MAX_ARGS]; /* NULL when the argument has no nulls */
+} StateRows;
+
+typedef struct StateKind
+{
+	Size size;
+
+	/*
+	 * A reversible state may hold more removals than additions, as a set of changes does.  It can
+	 * be merged and encoded like that, but not finished.
+	 */
+	void (*update)(const StateAggregate *agg, const StateRows *rows, MemoryContext context);
+	void (*merge)(const StateAggregate *agg, void *state, const void *other, MemoryContext context);
+
+	/* To and from a value of agg->stored_type.  decode fills an empty state, and checks its input. */
+	Datum (*encode)(const StateAggregate *agg, const void *state, bool *isnull);
+	void (*decode)(const StateAggregate *agg, void *state, Datum value, MemoryContext context);
+
+	/* The result of agg, from its own state or from one that state_serves() it. */
+	Datum (*finish)(const StateAggregate *agg, const void *state, bool *isnull);
+
+	/*
+	 * NULL for a reversible kind.  The others keep removed rows in a state of their own, and say
+	 * here whether "state" may be wrong once those rows are gone.
+	 */
+	bool (*removal_matters)(const StateAggregate *agg, const void *state, const void *removed);
+} StateKind;
+
+/* One of PostgreSQL's aggregates, and how to keep it as a state. */
+struct StateAggregate
+{
+	const StateKind *kind; /* of its state */
+	Oid aggfnoid;
+	int nargs;
+	Oid stored_type; /* int8, bytea, or the argument's type */
+	bool inexact;	 /* PostgreSQL's own result depends on the order of rows, and ours does not */
+	int result;		 /* which result to finish; private to the kind */
+	void *private;
+};
+
+/*
+ * NULL if the aggregate has no state here.  argtype is that of the first argument, if any.  The
+ * result lives in CurrentMemoryContext.
+ */
+extern StateAggregate *state_aggregate(Oid aggfnoid, Oid argtype, Oid collation);
+
+/* Given the same arguments, can other->kind->finish(other, ...) work on the state of agg? */
+extern bool state_serves(const StateAggregate *agg, const StateAggregate *other);
+
+static inline bool
+state_is_reversible(const StateAggregate *agg)
+{
+	return agg->kind->removal_matters == NULL;
+}
+
+#endif
