@@ -1,0 +1,143 @@
+"""Fixtures for tests that need a live server. docs/development.md lists them."""
+
+import itertools
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from psycopg import sql
+
+from scripts import waiting
+from scripts.cluster import (
+    SUPERUSER,
+    TEST_SETTINGS,
+    Cluster,
+    ClusterError,
+    interrupt_on_termination,
+    staged_bindir,
+)
+
+# Examples share their test's database, and a server's response time says nothing about them.
+settings.register_profile(
+    "server",
+    deadline=None,
+    print_blob=True,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("server")
+
+LOG_TAIL = 8000
+database_numbers = itertools.count(1)
+
+
+def pytest_configure():
+    interrupt_on_termination()
+
+
+@pytest.fixture(scope="session")
+def bindir():
+    try:
+        return staged_bindir()
+    except ClusterError as error:
+        pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
+
+
+@pytest.fixture(scope="session")
+def session_cluster(bindir):
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(session_cluster, request):
+    """The cluster that tests share. Its crash fails the test; the test's roles are dropped."""
+    position = session_cluster.log_position()
+    roles_before = roles(session_cluster)
+    yield session_cluster
+
+    # The postmaster may not have noticed a crash yet, but a connection makes it look.
+    session_cluster.wait_ready()
+    log = session_cluster.log(position)[-LOG_TAIL:]
+    request.node.add_report_section("teardown", "server log", log)
+    if session_cluster.crashed(position):
+        pytest.fail("the server crashed during this test", pytrace=False)
+    with session_cluster.connect() as conn:
+        for role in roles(session_cluster) - roles_before:
+            conn.execute(sql.SQL("DROP OWNED BY {0}; DROP ROLE {0}").format(sql.Identifier(role)))
+
+
+@pytest.fixture
+def dbname(cluster):
+    """The name of a fresh database in the shared cluster, with the extension created."""
+    name = f"test_{next(database_numbers)}"
+    with cluster.connect() as conn:
+        conn.execute(f"CREATE DATABASE {name}")
+    with cluster.connect(name) as conn:
+        conn.execute("CREATE EXTENSION pg_fold")
+    yield name
+
+    cluster.wait_ready()
+    with cluster.connect(name) as conn:
+        prepared = conn.execute("SELECT gid FROM pg_prepared_xacts WHERE database = %s", [name])
+        for (gid,) in prepared.fetchall():
+            conn.execute(sql.SQL("ROLLBACK PREPARED {}").format(gid))
+    with cluster.connect() as conn:
+        conn.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def connect(cluster, dbname):
+    """connect(user=, autocommit=) opens a connection to the test's database."""
+    with ExitStack() as stack:
+
+        def connect(user=SUPERUSER, *, autocommit=True):
+            conn = cluster.connect(dbname, user, autocommit=autocommit)
+            stack.callback(conn.close)
+            return conn
+
+        yield connect
+
+
+@pytest.fixture
+def db(connect):
+    """A superuser's autocommit connection to the test's database."""
+    return connect()
+
+
+@pytest.fixture
+def own_cluster(bindir, request):
+    """own_cluster(**settings) starts a private cluster, with the extension in `postgres`."""
+    with ExitStack() as stack:
+
+        def report_log(cluster):
+            request.node.add_report_section("teardown", "server log", cluster.log()[-LOG_TAIL:])
+
+        def own_cluster(**settings):
+            cluster = stack.enter_context(Cluster({**TEST_SETTINGS, **settings}))
+            stack.callback(report_log, cluster)
+            with cluster.connect() as conn:
+                conn.execute("CREATE EXTENSION pg_fold")
+            return cluster
+
+        yield own_cluster
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of real data sets, which are not part of the repository."""
+    if not (path := os.environ.get("FOLD_TEST_DATA")):
+        pytest.skip("FOLD_TEST_DATA is not set")
+    return Path(path)
+
+
+@pytest.fixture(scope="session")
+def wait_until():
+    """wait_until(condition, timeout=30) returns the condition's first true value, or fails."""
+    return waiting.wait_until
+
+
+def roles(cluster):
+    with cluster.connect() as conn:
+        return {name for (name,) in conn.execute("SELECT rolname FROM pg_roles")}
