@@ -18,11 +18,33 @@ REGRESS_OPTS = --load-extension=pg_fold --encoding=UTF8
 ISOLATION = $(sort $(basename $(notdir $(wildcard $(TOP)/test/specs/*.spec))))
 ISOLATION_OPTS = --load-extension=pg_fold --inputdir=$(TOP)/test
 
+# These goals set up what they need, so they must work before there is any PGXS to include.
+STAGED_GOALS = test test-regress test-python demo bench lint
+
+ifneq ($(filter-out $(STAGED_GOALS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+endif
 
 $(DATA_built): $(call in_layers,*.sql)
 	cat $^ > $@
 
 $(OBJS): $(call in_layers,*.h)
+
+# Each runs against a private copy of PostgreSQL; see docs/development.md.
+STAGED = $(TOP)/scripts/staged.sh
+
+.PHONY: $(STAGED_GOALS)
+
+test:
+	@$(STAGED) sh -c 'python -m scripts.regress; status=$$?; pytest && exit $$status'
+
+test-regress:
+	@$(STAGED) python -m scripts.regress
+
+test-python:
+	@$(STAGED) pytest $(ARGS)
+
+lint:
+	@WERROR=1 $(STAGED) scripts/lint.sh

@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# Functions that install what a machine lacks. Source this from the top of the checkout.
+
+say() {
+	echo "==> $*" >&2
+}
+
+die() {
+	printf '%s\n' "$@" >&2
+	exit 1
+}
+
+# Show a command's output only if it fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1) || die "$output"
+}
+
+install_packages() {
+	(($#)) || return 0
+	command -v apt-get >/dev/null ||
+		die "Install your system's equivalents of these Debian packages, and try again: $*"
+
+	local as_root=()
+	if ((EUID != 0)); then
+		as_root=(sudo)
+		say "Installing $* needs root"
+		if ! command -v sudo >/dev/null || ! sudo true; then
+			die "Ask an administrator to run this, and try again:" \
+				"    apt-get update && apt-get install --no-install-recommends $*"
+		fi
+	fi
+	say "Installing $*"
+	# One broken third-party source fails the update, yet need not stop the installation.
+	"${as_root[@]}" apt-get -qq update || true
+	quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+		apt-get -y -o DPkg::Lock::Timeout=120 install --no-install-recommends "$@"
+}
+
+# For programs whose Debian packages have their names.
+need_programs() {
+	local program missing=()
+	for program; do
+		command -v "$program" >/dev/null || missing+=("$program")
+	done
+	install_packages "${missing[@]}"
+}
+
+need_toolchain() {
+	local missing=()
+	"${CC:-gcc}" -E -include stdio.h - </dev/null &>/dev/null || missing+=(gcc libc6-dev)
+	python3 -c 'import ensurepip' &>/dev/null || missing+=(python3-venv)
+	[[ -e /usr/share/zoneinfo/UTC ]] || missing+=(tzdata)
+	install_packages "${missing[@]}"
+}
+
+# Put build/venv first on the PATH, with the packages of a requirements file in it.
+use_venv() {
+	local venv=$PWD/build/venv
+	# A venv's scripts name their interpreter by its path, so they break if the checkout moves.
+	if ! "$venv/bin/pip" --version &>/dev/null || ! grep -qF "$venv" "$venv/bin/pip"; then
+		quietly python3 -m venv --clear "$venv"
+	fi
+	if ! cmp -s "$1" "$venv/$1"; then
+		say "Installing $1 into build/venv"
+		quietly "$venv/bin/pip" install --requirement "$1"
+		cp "$1" "$venv/$1"
+	fi
+	PATH=$venv/bin:$PATH
+}

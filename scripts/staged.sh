@@ -1,0 +1,117 @@
+#!/bin/bash
+# usage: scripts/staged.sh COMMAND [ARGUMENT...]
+#
+# Build the extension, install it into a temporary copy of PostgreSQL, and run a command from the
+# top of the checkout, with build/venv on its PATH and with these set:
+#
+#   FOLD_BINDIR     the copy's programs
+#   FOLD_BUILDDIR   where the extension was built, which is kept for the next run
+#
+# The copy is outside the checkout, which the server's user may be unable to read.
+# PG_CONFIG or PG_MAJOR chooses the PostgreSQL. WERROR=1 adds warnings and makes them fatal.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/setup.sh
+
+# Variables given to an outer make, above all PG_CONFIG, must not override ours.
+unset MAKEFLAGS MFLAGS MAKELEVEL DESTDIR VPATH
+
+is_usable() {
+	local version
+	version=$("$1" --version 2>/dev/null) && [[ $version =~ ^PostgreSQL\ 1[5-8] ]] &&
+		[[ -x $("$1" --bindir)/postgres && -f $("$1" --includedir-server)/postgres.h ]]
+}
+
+# PostgreSQL finds its files relative to its programs, so the copy keeps the layout.
+copy_installation() {
+	local option from
+	for option in --pkglibdir --sharedir --includedir-server; do
+		from=$("$1" "$option")
+		mkdir -p "$stage$from"
+		cp -R --preserve=timestamps "$from/." "$stage$from"
+	done
+	from=$("$1" --bindir)
+	mkdir -p "$stage$from"
+	cp "$from"/{postgres,initdb,psql,pgbench,createdb,dropdb,pg_*} "$stage$from"
+	pg_config=$stage$from/pg_config
+
+	for option in --pkglibdir --sharedir; do
+		[[ $("$pg_config" "$option" 2>/dev/null) == "$stage"/* ]] || die \
+			"The PostgreSQL in $from does not work from a copy, and is left as it is." \
+			"Set PG_CONFIG to another, or PG_MAJOR to take one from conda-forge."
+	done
+}
+
+copy_debian_packages() {
+	local unpacked=$PWD/build/postgresql libraries
+	[[ -d $unpacked ]] || scripts/unpack-postgres.sh "$unpacked"
+	cp -R --preserve=timestamps "$unpacked/." "$stage"
+	pg_config=$(echo "$stage"/usr/lib/postgresql/*/bin/pg_config)
+	libraries=$(dirname "$stage"/usr/lib/*/libpq.so.5)
+	export LD_LIBRARY_PATH=$libraries:$stage/lib/${libraries##*/}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+}
+
+# conda-forge's PostgreSQL does not work from a copy, so the stage is an environment of its own.
+# Its PGXS passes options, and includes headers, that only a compiler like its own is sure to have.
+create_conda_environment() {
+	local platform create=(micromamba create --yes --override-channels --channel conda-forge)
+	command -v micromamba >/dev/null || die "PG_MAJOR needs micromamba."
+	platform=linux-$(uname -m | sed s/x86_64/64/)
+	say "Installing PostgreSQL $1 from conda-forge"
+	quietly "${create[@]}" --prefix "$stage/env" "postgresql=$1" \
+		"gcc_$platform=14" "sysroot_$platform=2.17"
+	pg_config=$stage/env/bin/pg_config
+	PATH=$PATH:$stage/env/bin
+}
+
+# The sources are linked, not found through VPATH, which would also find the objects of a plain make.
+build_and_install() {
+	local version flags=${COPT:-} sources inputs
+	version=$("$pg_config" --version)
+	[[ $version =~ [0-9]+ ]]
+	export FOLD_BUILDDIR=$PWD/build/pg${BASH_REMATCH[0]}${WERROR:+-werror}
+	mapfile -t sources < <(find src -name '*.[ch]' -o -name '*.sql' | sort)
+
+	# make would notice none of these changing.
+	inputs="$version $flags $PWD ${sources[*]} $(cksum Makefile)"
+	if [[ $inputs != "$(cat "$FOLD_BUILDDIR/inputs" 2>/dev/null)" ]]; then
+		rm -rf "$FOLD_BUILDDIR"
+		mkdir -p "$FOLD_BUILDDIR"
+		echo "$inputs" >"$FOLD_BUILDDIR/inputs"
+		for path in Makefile pg_fold.control sql expected test "${sources[@]}"; do
+			mkdir -p "$(dirname "$FOLD_BUILDDIR/$path")"
+			ln -s "$PWD/$path" "$FOLD_BUILDDIR/$path"
+		done
+	fi
+
+	if [[ ${WERROR:-} ]]; then
+		flags+=" -Wall -Wextra -Werror -Wno-unused-parameter"
+		flags+=" -isystem $("$pg_config" --includedir-server)"
+	fi
+	say "Building for $version"
+	make --silent --keep-going --jobs "$(nproc)" --directory "$FOLD_BUILDDIR" \
+		PG_CONFIG="$pg_config" COPT="$flags" with_llvm=no install
+}
+
+need_toolchain
+use_venv requirements.txt
+
+# Root's server runs as another user, for whom root's own TMPDIR may be closed.
+((EUID != 0)) || unset TMPDIR
+stage=$(realpath "$(mktemp -d -t pg_fold-stage-XXXXXX)")
+trap 'rm -rf "$stage"' EXIT
+
+if [[ ${PG_MAJOR:-} ]]; then
+	create_conda_environment "$PG_MAJOR"
+elif is_usable "${PG_CONFIG:-pg_config}"; then
+	copy_installation "${PG_CONFIG:-pg_config}"
+elif [[ -z ${PG_CONFIG:-} ]] && command -v apt-get >/dev/null; then
+	copy_debian_packages
+else
+	die "${PG_CONFIG:-pg_config} does not belong to a PostgreSQL 15 to 18 with its server and headers." \
+		"Install those, or set PG_CONFIG."
+fi
+build_and_install
+chmod -R a+rX "$stage"
+
+FOLD_BINDIR=$("$pg_config" --bindir) "$@"
