@@ -12,6 +12,8 @@
 #ifndef FOLD_STATE_H
 #define FOLD_STATE_H
 
+#include "catalog/pg_type_d.h"
+
 #define STATE_MAX_ARGS 2
 
 typedef struct StateAggregate StateAggregate;
@@ -38,7 +40,7 @@ typedef struct StateKind
 	void (*update)(const StateAggregate *agg, const StateRows *rows, MemoryContext context);
 	void (*merge)(const StateAggregate *agg, void *state, const void *other, MemoryContext context);
 
-	/* To and from a value of agg->stored_type.  decode fills an empty state, and checks its input. */
+	/* To and from a value of agg->stored_type.  decode checks it and fills an empty state. */
 	Datum (*encode)(const StateAggregate *agg, const void *state, bool *isnull);
 	void (*decode)(const StateAggregate *agg, void *state, Datum value, MemoryContext context);
 
@@ -50,6 +52,9 @@ typedef struct StateKind
 	 * here whether "state" may be wrong once those rows are gone.
 	 */
 	bool (*removal_matters)(const StateAggregate *agg, const void *state, const void *removed);
+
+	/* The kind, if any, whose state is the beginning of this one's. */
+	const struct StateKind *extends;
 } StateKind;
 
 /* One of PostgreSQL's aggregates, and how to keep it as a state. */
@@ -62,6 +67,9 @@ struct StateAggregate
 	bool inexact;	 /* PostgreSQL's own result depends on the order of rows, and ours does not */
 	int result;		 /* which result to finish; private to the kind */
 	void *private;
+	Oid argtype; /* of the first argument, as the kind reads it */
+	Oid sortop;	 /* these two are valid for extremes only */
+	Oid collation;
 };
 
 /*
@@ -77,6 +85,16 @@ static inline bool
 state_is_reversible(const StateAggregate *agg)
 {
 	return agg->kind->removal_matters == NULL;
+}
+
+/*
+ * Is the state stored in an encoding of ours, and so computed by fold_data.partial_state?  The
+ * stored type does not tell, since min(bytea) is stored as bytea too.
+ */
+static inline bool
+state_has_encoding(const StateAggregate *agg)
+{
+	return state_is_reversible(agg) && agg->stored_type == BYTEAOID;
 }
 
 #endif

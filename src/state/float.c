@@ -1,0 +1,156 @@
+/*
+ * float.c
+ *	  The states of sums, averages and variances of float4 and float8.
+ *
+ * Every float4 is also a float8, so the two differ only in what a sum is rounded to.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "state/float_sums.h"
+#include "state/kinds.h"
+#include "state/rounding.h"
+#include "state/spread.h"
+
+typedef struct FloatState
+{
+	int64 count;
+	FloatSums sums;
+} FloatState;
+
+static StateTag
+float_tag(const StateAggregate *agg)
+{
+	return keeps_squares(agg) ? TAG_FLOAT_STATS : TAG_FLOAT_SUM;
+}
+
+static pg_attribute_always_inline void
+add_rows(const StateRows rows, Oid type, bool squares, MemoryContext context)
+{
+	for (int i = 0; i < rows.count; i++)
+	{
+		FloatState *state = row_state(&rows, i);
+		Datum value = rows.values[0][i];
+		FloatTerm term;
+
+		if (row_is_null(&rows, 0, i))
+			continue;
+
+		state->count += rows.sign;
+		float_sums_add(&state->sums,
+					   type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value), rows.sign,
+					   squares, &term, context);
+	}
+}
+
+static void
+float_sum_update(const StateAggregate *agg, const StateRows *rows, MemoryContext context)
+{
+	add_rows(*rows, agg->argtype, false, context);
+}
+
+static void
+float_stats_update(const StateAggregate *agg, const StateRows *rows, MemoryContext context)
+{
+	add_rows(*rows, agg->argtype, true, context);
+}
+
+static void
+float_merge(const StateAggregate *agg, void *into, const void *from, MemoryContext context)
+{
+	FloatState *state = into;
+	const FloatState *other = from;
+
+	state->count += other->count;
+	float_sums_merge(&state->sums, &other->sums, keeps_squares(agg), context);
+}
+
+static Datum
+float_encode(const StateAggregate *agg, const void *from, bool *isnull)
+{
+	const FloatState *state = from;
+	Writer writer;
+
+	state_begin_encoding(&writer, float_tag(agg));
+	codec_write_signed(&writer, state->count);
+	float_sums_write(&writer, &state->sums, keeps_squares(agg));
+	return state_end_encoding(&writer, isnull);
+}
+
+static void
+float_decode(const StateAggregate *agg, void *into, Datum value, MemoryContext context)
+{
+	FloatState *state = into;
+	Reader reader;
+
+	if (!state_begin_decoding(&reader, value, float_tag(agg)))
+		return;
+	state->count = codec_read_signed(&reader);
+	float_sums_read(&reader, &state->sums, keeps_squares(agg), context);
+	codec_end_reading(&reader);
+}
+
+/* The result for enough rows, all of them finite. */
+static float8
+evaluate(const StateAggregate *agg, const FloatState *state)
+{
+	Big *sum = wide_value(&state->sums.sum);
+	Big *dividend;
+	Big *divisor;
+
+	if (agg->result == RESULT_SUM)
+	{
+		/* This is the only way for floating-point addition to give -0. */
+		if (specials_count(state->sums.specials, SPECIAL_MINUS_ZERO) == state->count)
+			return float_of_special(SPECIAL_MINUS_ZERO);
+		return agg->argtype == FLOAT4OID ? round_to_float4(sum) : round_to_float8(sum);
+	}
+	if (agg->result == RESULT_AVG)
+		return round_quotient(sum, big_from_int64(state->count));
+
+	dividend = spread(state->count, sum, wide_value(&state->sums.squares));
+	divisor = spread_divisor(state->count, is_of_sample(agg));
+	return is_stddev(agg) ? round_root_of_quotient(dividend, divisor)
+						  : round_quotient(dividend, divisor);
+}
+
+static Datum
+float_finish(const StateAggregate *agg, const void *from, bool *isnull)
+{
+	const FloatState *state = from;
+	Special outcome = specials_outcome(state->sums.specials, state->count);
+	float8 result;
+
+	*isnull = has_too_few_rows(agg, state->count);
+	if (*isnull)
+		return (Datum) 0;
+
+	if (outcome == SPECIAL_NONE)
+		result = state_finite_result(agg, evaluate(agg, state));
+	else
+		result = float_of_special(keeps_squares(agg) ? SPECIAL_NAN : outcome);
+
+	if (agg->result == RESULT_SUM && agg->argtype == FLOAT4OID)
+		return Float4GetDatum((float4) result);
+	return Float8GetDatum(result);
+}
+
+const StateKind float_sum_kind = {
+	.size = offsetof(FloatState, sums.squares),
+	.update = float_sum_update,
+	.merge = float_merge,
+	.encode = float_encode,
+	.decode = float_decode,
+	.finish = float_finish,
+};
+
+const StateKind float_stats_kind = {
+	.size = sizeof(FloatState),
+	.update = float_stats_update,
+	.merge = float_merge,
+	.encode = float_encode,
+	.decode = float_decode,
+	.finish = float_finish,
+	.extends = &float_sum_kind,
+};

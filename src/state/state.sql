@@ -1,0 +1,71 @@
+-- States of aggregates
+
+CREATE FUNCTION fold_data.partial_state_step(internal, regprocedure, VARIADIC "any")
+RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_state_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_state_step IS 'transition function of partial_state';
+
+CREATE FUNCTION fold_data.partial_value_step(internal, regprocedure, anyelement) RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_value_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_value_step IS 'transition function of partial_value';
+
+CREATE FUNCTION fold_data.partial_combine(internal, internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_combine' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_combine IS
+    'combine function of partial_state and partial_value';
+
+CREATE FUNCTION fold_data.partial_serialize(internal) RETURNS bytea
+AS 'MODULE_PATHNAME', 'fold_partial_serialize' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_serialize IS
+    'serialization function of partial_state and partial_value';
+
+CREATE FUNCTION fold_data.partial_deserialize(bytea, internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_deserialize' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_deserialize IS
+    'deserialization function of partial_state and partial_value';
+
+CREATE FUNCTION fold_data.partial_state_final(internal) RETURNS bytea
+AS 'MODULE_PATHNAME', 'fold_partial_state_final' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_state_final IS 'final function of partial_state';
+
+CREATE FUNCTION fold_data.partial_value_final(internal, regprocedure, anyelement) RETURNS anyelement
+AS 'MODULE_PATHNAME', 'fold_partial_value_final' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_value_final IS 'final function of partial_value';
+
+CREATE AGGREGATE fold_data.partial_state(aggregate regprocedure, VARIADIC "any") (
+    SFUNC = fold_data.partial_state_step,
+    STYPE = internal,
+    SSPACE = 144,
+    FINALFUNC = fold_data.partial_state_final,
+    COMBINEFUNC = fold_data.partial_combine,
+    SERIALFUNC = fold_data.partial_serialize,
+    DESERIALFUNC = fold_data.partial_deserialize,
+    PARALLEL = SAFE
+);
+COMMENT ON AGGREGATE fold_data.partial_state(regprocedure, VARIADIC "any") IS
+    'encoded state of the given aggregate over the input rows';
+
+CREATE AGGREGATE fold_data.partial_value(aggregate regprocedure, anyelement) (
+    SFUNC = fold_data.partial_value_step,
+    STYPE = internal,
+    SSPACE = 64,
+    FINALFUNC = fold_data.partial_value_final,
+    FINALFUNC_EXTRA,
+    COMBINEFUNC = fold_data.partial_combine,
+    SERIALFUNC = fold_data.partial_serialize,
+    DESERIALFUNC = fold_data.partial_deserialize,
+    PARALLEL = SAFE
+);
+COMMENT ON AGGREGATE fold_data.partial_value(regprocedure, anyelement) IS
+    'result of the given min or max aggregate, with ties broken by binary image';
+
+-- Only STABLE, because the text of a result depends on settings.
+CREATE FUNCTION fold_data.finish(aggregate regprocedure, state bytea) RETURNS text
+AS 'MODULE_PATHNAME', 'fold_finish_state' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.finish(regprocedure, bytea) IS
+    'result of the given aggregate from its encoded state';
+
+CREATE FUNCTION fold_data.merge_states(aggregate regprocedure, a bytea, b bytea) RETURNS bytea
+AS 'MODULE_PATHNAME', 'fold_merge_states' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.merge_states IS 'merge two encoded states of the given aggregate';
+
