@@ -31,10 +31,13 @@ typedef struct IntervalState
 static inline Special
 which_infinity(const Interval *x)
 {
-	Special which = x->month > 0 ? SPECIAL_PLUS_INFINITY : SPECIAL_MINUS_INFINITY;
+	if (HAVE_INFINITE_INTERVALS)
+	{
+		Special which = x->month > 0 ? SPECIAL_PLUS_INFINITY : SPECIAL_MINUS_INFINITY;
 
-	if (HAVE_INFINITE_INTERVALS && memcmp(x, &infinities[which], sizeof(Interval)) == 0)
-		return which;
+		if (memcmp(x, &infinities[which], sizeof(Interval)) == 0)
+			return which;
+	}
 	return SPECIAL_NONE;
 }
 
