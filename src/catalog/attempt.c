@@ -1,0 +1,55 @@
+/*
+ * attempt.c
+ *	  Running code that may fail without failing the transaction.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/resowner.h"
+
+#include "catalog/attempt.h"
+
+/* Cancellations, lock conflicts and shortages say nothing about the work itself. */
+static bool
+is_circumstantial(int code)
+{
+	int category = ERRCODE_TO_CATEGORY(code);
+
+	return code == ERRCODE_LOCK_NOT_AVAILABLE || category == ERRCODE_OPERATOR_INTERVENTION ||
+		   category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   category == ERRCODE_SYSTEM_ERROR;
+}
+
+/*
+ * Run "work" in a subtransaction, in the caller's memory context.  If it raises, undo it and return
+ * the error; but circumstantial errors pass through.
+ */
+ErrorData *
+attempt(void (*work)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		work(arg);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+
+	if (error != NULL && is_circumstantial(error->sqlerrcode))
+		ReThrowError(error);
+	return error;
+}

@@ -1,0 +1,10 @@
+/*
+ * attempt.h
+ *	  Running code that may fail without failing the transaction.
+ */
+#ifndef FOLD_ATTEMPT_H
+#define FOLD_ATTEMPT_H
+
+extern ErrorData *attempt(void (*work)(void *arg), void *arg);
+
+#endif

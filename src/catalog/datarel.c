@@ -1,0 +1,179 @@
+/*
+ * datarel.c
+ *	  Creating and writing the materialized views that hold our derived data.
+ *
+ * They are materialized views of no rows because a dump then leaves their contents out and
+ * FOR ALL TABLES does not publish them, while pg_upgrade, replicas and logical decoding treat them
+ * as tables.  SQL cannot write to them, so we go through the table access method.  Rows are updated
+ * and deleted only under the source's fold lock, so those never meet a concurrent change.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/matview.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
+#include "catalog/datarel.h"
+#include "catalog/role.h"
+#include "compat.h"
+
+/* "columns" is a select list of typed nulls.  The new relation depends on the relation "uses". */
+void
+datarel_create(Part part, int id, const char *columns, const char *options, Oid uses, Oid owner)
+{
+	const char *name = part_qualified_name(part, id);
+
+	/* A regclass constant makes the dependency without asking for any privilege. */
+	admin_execute("CREATE MATERIALIZED VIEW %s USING heap WITH (%s) AS SELECT %s "
+				  "WHERE %s::regclass IS NULL WITH NO DATA",
+				  name, options, columns, quote_literal_cstr(relation_qualified_name(uses)));
+	admin_set_owner(part_relid(part, id), owner);
+	datarel_mark_populated(part_relid(part, id));
+}
+
+/* Empty is a valid state for all of them, but SQL refuses to read an unpopulated one. */
+void
+datarel_mark_populated(Oid relid)
+{
+	Relation rel = table_open(relid, AccessExclusiveLock);
+
+	if (!RelationIsPopulated(rel))
+		SetMatViewPopulatedState(rel, true);
+	table_close(rel, NoLock);
+}
+
+/* NULL if it does not exist. */
+DataRel *
+datarel_try_open(Part part, int id, LOCKMODE lockmode)
+{
+	Oid relid = part_relid(part, id);
+	Relation rel = OidIsValid(relid) ? try_table_open(relid, lockmode) : NULL;
+	DataRel *data;
+
+	if (rel == NULL)
+		return NULL;
+	if (rel->rd_rel->relkind != RELKIND_MATVIEW)
+		elog(ERROR, "\"%s\" is not a materialized view", RelationGetRelationName(rel));
+
+	data = palloc0(sizeof(DataRel));
+	data->rel = rel;
+	data->context = CurrentMemoryContext;
+	return data;
+}
+
+static void
+report_missing(Part part, int id)
+{
+	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+					errmsg("relation \"%s\" of a continuous view does not exist",
+						   part_qualified_name(part, id)),
+					errhint("Finish restoring the database, or create the view again.")));
+}
+
+DataRel *
+datarel_open(Part part, int id, LOCKMODE lockmode)
+{
+	DataRel *data = datarel_try_open(part, id, lockmode);
+
+	if (data == NULL)
+		report_missing(part, id);
+	return data;
+}
+
+Relation
+datarel_open_index(Part part, int id)
+{
+	Oid relid = InvalidOid;
+
+	/* REINDEX CONCURRENTLY can hand the name to another index while we wait for the lock. */
+	while (relid != part_relid(part, id))
+	{
+		relid = part_relid(part, id);
+		if (OidIsValid(relid))
+			LockRelationOid(relid, AccessShareLock);
+	}
+	if (!OidIsValid(relid))
+		report_missing(part, id);
+	return index_open(relid, NoLock);
+}
+
+void
+datarel_close(DataRel *data)
+{
+	if (data->estate != NULL)
+	{
+		ExecDropSingleTupleTableSlot(data->slot);
+		ExecCloseIndices(data->target);
+		FreeExecutorState(data->estate);
+	}
+	table_close(data->rel, NoLock);
+	pfree(data);
+}
+
+static TupleTableSlot *
+prepare_write(DataRel *data, const Datum *values, const bool *nulls)
+{
+	TupleDesc desc = RelationGetDescr(data->rel);
+
+	if (data->estate == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(data->context);
+
+		data->estate = CreateExecutorState();
+		MemoryContextSwitchTo(data->estate->es_query_cxt);
+		data->target = makeNode(ResultRelInfo);
+		InitResultRelInfo(data->target, data->rel, 0, NULL, 0);
+		ExecOpenIndices(data->target, false);
+		data->slot = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+		MemoryContextSwitchTo(caller);
+	}
+
+	ResetPerTupleExprContext(data->estate);
+	ExecClearTuple(data->slot);
+	memcpy(data->slot->tts_values, values, desc->natts * sizeof(Datum));
+	memcpy(data->slot->tts_isnull, nulls, desc->natts * sizeof(bool));
+	return ExecStoreVirtualTuple(data->slot);
+}
+
+static void
+index_row(DataRel *data, bool summarizing_only)
+{
+	if (data->target->ri_NumIndices > 0)
+		ExecInsertIndexTuples(data->target, data->slot, data->estate, false, false, NULL, NIL,
+							  summarizing_only);
+}
+
+/* Within this transaction, the row appears together with the other changes of "command". */
+void
+datarel_insert(DataRel *data, const Datum *values, const bool *nulls, CommandId command)
+{
+	table_tuple_insert(data->rel, prepare_write(data, values, nulls), command, 0, NULL);
+	index_row(data, false);
+}
+
+/* Replace the row at "old", or add one if that is NULL. */
+void
+datarel_put(DataRel *data, ItemPointer old, const Datum *values, const bool *nulls)
+{
+	TU_UpdateIndexes indexes;
+
+	if (old == NULL)
+	{
+		datarel_insert(data, values, nulls, GetCurrentCommandId(true));
+		return;
+	}
+
+	simple_table_tuple_update(data->rel, old, prepare_write(data, values, nulls), InvalidSnapshot,
+							  &indexes);
+	if (indexes != TU_None)
+		index_row(data, (int) indexes == TU_Summarizing);
+}
+
+void
+datarel_delete(DataRel *data, ItemPointer tid)
+{
+	simple_table_tuple_delete(data->rel, tid, InvalidSnapshot);
+}

@@ -1,0 +1,38 @@
+/*
+ * datarel.h
+ *	  Creating and writing the materialized views that hold our derived data.
+ */
+#ifndef FOLD_DATAREL_H
+#define FOLD_DATAREL_H
+
+#include "nodes/execnodes.h"
+#include "storage/lockdefs.h"
+
+#include "catalog/objects.h"
+
+typedef struct DataRel
+{
+	Relation rel;
+
+	/* Set up at the first write. */
+	EState *estate;
+	ResultRelInfo *target;
+	TupleTableSlot *slot;
+	MemoryContext context;
+} DataRel;
+
+extern void datarel_create(Part part, int id, const char *columns, const char *options, Oid uses,
+						   Oid owner);
+extern void datarel_mark_populated(Oid relid);
+
+extern DataRel *datarel_try_open(Part part, int id, LOCKMODE lockmode);
+extern DataRel *datarel_open(Part part, int id, LOCKMODE lockmode);
+extern Relation datarel_open_index(Part part, int id);
+extern void datarel_close(DataRel *data);
+
+extern void datarel_insert(DataRel *data, const Datum *values, const bool *nulls,
+						   CommandId command);
+extern void datarel_put(DataRel *data, ItemPointer old, const Datum *values, const bool *nulls);
+extern void datarel_delete(DataRel *data, ItemPointer tid);
+
+#endif

@@ -1,0 +1,370 @@
+/*
+ * objects.c
+ *	  Which views and sources exist, and the relations behind them.
+ *
+ * We keep no catalog table, which a schema-only dump would lose and a publication would publish.
+ * All is read from names in DATA_SCHEMA and from what the server records of these dependencies:
+ *
+ *	  source <- log <- trust	   source <- definition <- store <- view -> pending
+ *
+ * Nothing here takes a lock, so every function copes with a relation that has just gone.  Numbers
+ * start at 1, and 0 means none.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_rewrite.h"
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "rewrite/rewriteSupport.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "catalog/objects.h"
+#include "compat.h"
+
+static const char *const part_prefixes[] = {
+	[PART_DEFINITION] = "definition_",
+	[PART_STORE] = "store_",
+	[PART_STORE_BY_BUCKET] = "store_by_bucket_",
+	[PART_STORE_BY_KEY] = "store_by_key_",
+	[PART_STORE_OVERFLOW] = "store_overflow_",
+	[PART_TRUST] = "trust_",
+	[PART_STATUS] = "status_",
+	[PART_PENDING] = "pending_",
+	[PART_PENDING_KEYS] = "pending_keys_",
+	[PART_LOG] = "log_",
+	[PART_LOG_INDEX] = "log_by_writer_",
+};
+
+char *
+part_name(Part part, int id)
+{
+	return psprintf("%s%d", part_prefixes[part], id);
+}
+
+char *
+part_qualified_name(Part part, int id)
+{
+	return psprintf(DATA_SCHEMA ".%s%d", part_prefixes[part], id);
+}
+
+Oid
+part_relid(Part part, int id)
+{
+	char name[NAMEDATALEN];
+
+	snprintf(name, sizeof(name), "%s%d", part_prefixes[part], id);
+	return get_relname_relid(name, get_namespace_oid(DATA_SCHEMA, true));
+}
+
+static int
+class_part_id(Part part, Form_pg_class class)
+{
+	const char *name = NameStr(class->relname);
+	size_t length = strlen(part_prefixes[part]);
+
+	if (strncmp(name, part_prefixes[part], length) != 0 ||
+		class->relnamespace != get_namespace_oid(DATA_SCHEMA, true))
+		return 0;
+	return (int) strtol(name + length, NULL, 10);
+}
+
+/* The relation's number, if it is such a part. */
+int
+part_id(Part part, Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	int id;
+
+	if (!HeapTupleIsValid(tuple))
+		return 0;
+	id = class_part_id(part, (Form_pg_class) GETSTRUCT(tuple));
+	ReleaseSysCache(tuple);
+	return id;
+}
+
+/* The numbers of all such parts in the database, ascending. */
+List *
+part_ids(Part part)
+{
+	Relation classes = table_open(RelationRelationId, AccessShareLock);
+	NameData low;
+	NameData high;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+	List *ids = NIL;
+
+	namestrcpy(&low, psprintf("%s0", part_prefixes[part]));
+	namestrcpy(&high, psprintf("%s%c", part_prefixes[part], '9' + 1));
+	ScanKeyInit(&keys[0], Anum_pg_class_relname, BTGreaterStrategyNumber, F_NAMEGT,
+				NameGetDatum(&low));
+	ScanKeyInit(&keys[1], Anum_pg_class_relname, BTLessStrategyNumber, F_NAMELT,
+				NameGetDatum(&high));
+
+	scan = systable_beginscan(classes, ClassNameNspIndexId, true, NULL, 2, keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		int id = class_part_id(part, (Form_pg_class) GETSTRUCT(tuple));
+
+		if (id != 0)
+			ids = lappend_int(ids, id);
+	}
+	systable_endscan(scan);
+	table_close(classes, AccessShareLock);
+
+	list_sort(ids, list_int_cmp);
+	return ids;
+}
+
+/* An unused number.  One that another open transaction has taken is passed over, not waited for. */
+int
+part_reserve_id(Part part)
+{
+	for (int id = 1;; id++)
+	{
+		LOCKTAG tag;
+
+		if (OidIsValid(part_relid(part, id)))
+			continue;
+
+		SET_LOCKTAG_OBJECT(tag, MyDatabaseId, NamespaceRelationId, id, part + 1);
+		if (LockAcquire(&tag, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+			continue;
+
+		AcceptInvalidationMessages();
+		if (!OidIsValid(part_relid(part, id)))
+			return id;
+	}
+}
+
+/* The objects of one class that use the given object, or that it uses. */
+static List *
+dependencies(Oid classid, Oid objid, bool users, Oid wanted_class)
+{
+	Relation depend = table_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+	List *found = NIL;
+
+	ScanKeyInit(&keys[0], users ? Anum_pg_depend_refclassid : Anum_pg_depend_classid,
+				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(classid));
+	ScanKeyInit(&keys[1], users ? Anum_pg_depend_refobjid : Anum_pg_depend_objid,
+				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(objid));
+
+	scan = systable_beginscan(depend, users ? DependReferenceIndexId : DependDependerIndexId, true,
+							  NULL, 2, keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_depend row = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if ((users ? row->classid : row->refclassid) == wanted_class)
+			found = list_append_unique_oid(found, users ? row->objid : row->refobjid);
+	}
+	systable_endscan(scan);
+	table_close(depend, AccessShareLock);
+	return found;
+}
+
+static Oid
+rule_relation(Oid rule)
+{
+	Relation rules = table_open(RewriteRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Oid relid = InvalidOid;
+
+	ScanKeyInit(&key, Anum_pg_rewrite_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule));
+	scan = systable_beginscan(rules, RewriteOidIndexId, true, NULL, 1, &key);
+	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		relid = ((Form_pg_rewrite) GETSTRUCT(tuple))->ev_class;
+	systable_endscan(scan);
+	table_close(rules, AccessShareLock);
+	return relid;
+}
+
+/* The views, plain or materialized, whose query mentions the object. */
+static List *
+relations_using(Oid classid, Oid objid)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	if (!OidIsValid(objid))
+		return NIL;
+	foreach (cell, dependencies(classid, objid, true, RewriteRelationId))
+		relids = lappend_oid(relids, rule_relation(lfirst_oid(cell)));
+	return relids;
+}
+
+/* The other relations that a view's query mentions. */
+static List *
+relations_used_by(Oid relid)
+{
+	Oid rule = GetSysCacheOid2(RULERELNAME, Anum_pg_rewrite_oid, ObjectIdGetDatum(relid),
+							   CStringGetDatum(ViewSelectRuleName));
+
+	if (!OidIsValid(rule))
+		return NIL;
+	return list_delete_oid(dependencies(RewriteRelationId, rule, false, RelationRelationId), relid);
+}
+
+static List *
+part_ids_among(Part part, List *relids)
+{
+	List *ids = NIL;
+	ListCell *cell;
+
+	foreach (cell, relids)
+	{
+		int id = part_id(part, lfirst_oid(cell));
+
+		if (id != 0)
+			ids = lappend_int(ids, id);
+	}
+	list_sort(ids, list_int_cmp);
+	return ids;
+}
+
+static int
+first_id(List *ids)
+{
+	return ids == NIL ? 0 : linitial_int(ids);
+}
+
+/* The numbers of such parts whose query mentions the object, ascending. */
+List *
+part_ids_using(Part part, Oid classid, Oid objid)
+{
+	return part_ids_among(part, relations_using(classid, objid));
+}
+
+/* The number of the continuous view that users know as this relation. */
+int
+view_find(Oid relid)
+{
+	int view = first_id(part_ids_among(PART_PENDING_KEYS, relations_used_by(relid)));
+
+	return view != 0 && view_relid(view) == relid ? view : 0;
+}
+
+Oid
+view_relid(int view)
+{
+	List *users = relations_using(RelationRelationId, part_relid(PART_PENDING_KEYS, view));
+
+	list_sort(users, list_oid_cmp);
+	return users == NIL ? InvalidOid : linitial_oid(users);
+}
+
+Oid
+view_owner(int view)
+{
+	return relation_owner(part_relid(PART_DEFINITION, view));
+}
+
+int
+view_log(int view)
+{
+	return first_id(part_ids_among(PART_LOG, relations_used_by(part_relid(PART_TRUST, view))));
+}
+
+/* Options are kept on the foreign table, the one kind of relation that takes arbitrary ones. */
+char *
+view_options_clause(const FoldOptions *options)
+{
+	return psprintf("OPTIONS (max_lag_us '" INT64_FORMAT "', close_after_us '" INT64_FORMAT
+					"', priority '%d')",
+					options->max_lag, options->close_after, options->priority);
+}
+
+/* The caller has locked the view against being dropped. */
+void
+view_options(int view, FoldOptions *options)
+{
+	ListCell *cell;
+
+	memset(options, 0, sizeof(*options));
+	foreach (cell, GetForeignTable(part_relid(PART_PENDING, view))->options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+		int64 value = pg_strtoint64(defGetString(option));
+
+		if (strcmp(option->defname, "max_lag_us") == 0)
+			options->max_lag = value;
+		else if (strcmp(option->defname, "close_after_us") == 0)
+			options->close_after = value;
+		else if (strcmp(option->defname, "priority") == 0)
+			options->priority = (int32) value;
+	}
+}
+
+int
+log_find(Oid source)
+{
+	return first_id(part_ids_using(PART_LOG, RelationRelationId, source));
+}
+
+Oid
+log_source(int log)
+{
+	List *used = relations_used_by(part_relid(PART_LOG, log));
+
+	return used == NIL ? InvalidOid : linitial_oid(used);
+}
+
+List *
+log_views(int log)
+{
+	return part_ids_using(PART_TRUST, RelationRelationId, part_relid(PART_LOG, log));
+}
+
+/* A function in DATA_SCHEMA, where the current user may have no right to look it up. */
+Oid
+internal_function(const char *name, const Oid *argtypes, int nargs)
+{
+	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+								   PointerGetDatum(buildoidvector(argtypes, nargs)),
+								   ObjectIdGetDatum(get_namespace_oid(DATA_SCHEMA, false)));
+
+	if (!OidIsValid(function))
+		elog(ERROR, "function %s.%s is missing", DATA_SCHEMA, name);
+	return function;
+}
+
+Oid
+relation_owner(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+/* Quoted, for use in SQL.  The relation must exist. */
+char *
+relation_qualified_name(Oid relid)
+{
+	char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
+}

@@ -1,0 +1,58 @@
+/*
+ * objects.h
+ *	  Which views and sources exist, and the relations behind them.
+ */
+#ifndef FOLD_OBJECTS_H
+#define FOLD_OBJECTS_H
+
+#include "nodes/pg_list.h"
+
+#define DATA_SCHEMA "fold_data"
+
+/* The relations in DATA_SCHEMA.  Each is named for its part and its view's or log's number. */
+typedef enum Part
+{
+	PART_DEFINITION,
+	PART_STORE,
+	PART_STORE_BY_BUCKET, /* index on the keys, bucket first */
+	PART_STORE_BY_KEY,	  /* index on the keys, bucket last */
+	PART_STORE_OVERFLOW,  /* index on the hashes of keys too long for the others */
+	PART_TRUST,
+	PART_STATUS,
+	PART_PENDING,
+	PART_PENDING_KEYS,
+	PART_LOG,
+	PART_LOG_INDEX,
+} Part;
+
+typedef struct FoldOptions
+{
+	int64 max_lag; /* in microseconds, as is close_after */
+	int64 close_after;
+	int32 priority;
+} FoldOptions;
+
+extern char *part_name(Part part, int id);
+extern char *part_qualified_name(Part part, int id);
+extern Oid part_relid(Part part, int id);
+extern int part_id(Part part, Oid relid);
+extern List *part_ids(Part part);
+extern int part_reserve_id(Part part);
+extern List *part_ids_using(Part part, Oid classid, Oid objid);
+
+extern int view_find(Oid relid);
+extern Oid view_relid(int view);
+extern Oid view_owner(int view);
+extern int view_log(int view);
+extern void view_options(int view, FoldOptions *options);
+extern char *view_options_clause(const FoldOptions *options);
+
+extern int log_find(Oid source);
+extern Oid log_source(int log);
+extern List *log_views(int log);
+
+extern Oid internal_function(const char *name, const Oid *argtypes, int nargs);
+extern Oid relation_owner(Oid relid);
+extern char *relation_qualified_name(Oid relid);
+
+#endif

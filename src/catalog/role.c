@@ -1,0 +1,107 @@
+/*
+ * role.c
+ *	  Acting as a view's owner, or as the superuser.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_authid.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "catalog/objects.h"
+#include "catalog/role.h"
+
+static bool admin_executing = false;
+
+static void
+set_for_now(const char *name, const char *value)
+{
+	if (strcmp(GetConfigOption(name, false, false), value) != 0)
+		(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+								 false);
+}
+
+/* Become a role, to run its expressions alike in every session. */
+void
+role_enter(Oid role, RoleSwitch *saved)
+{
+	GetUserIdAndSecContext(&saved->user, &saved->security);
+	SetUserIdAndSecContext(role, saved->security | SECURITY_LOCAL_USERID_CHANGE |
+									 SECURITY_RESTRICTED_OPERATION);
+	saved->guc_level = NewGUCNestLevel();
+	set_for_now("search_path", "pg_catalog, pg_temp");
+
+	/* Casts to text depend on these, though they are marked immutable. */
+	set_for_now("extra_float_digits", "1");
+	set_for_now("bytea_output", "hex");
+}
+
+/* No expression that a user wrote may be evaluated until role_leave. */
+void
+role_enter_admin(RoleSwitch *saved)
+{
+	role_enter(BOOTSTRAP_SUPERUSERID, saved);
+}
+
+void
+role_leave(const RoleSwitch *saved)
+{
+	AtEOXact_GUC(false, saved->guc_level);
+	SetUserIdAndSecContext(saved->user, saved->security);
+}
+
+/* Run a command on our own objects, which users have no right to create or alter. */
+void
+admin_execute(const char *format, ...)
+{
+	bool was_executing = admin_executing;
+	StringInfoData sql;
+	RoleSwitch saved;
+
+	initStringInfo(&sql);
+	for (;;)
+	{
+		va_list args;
+		int needed;
+
+		va_start(args, format);
+		needed = appendStringInfoVA(&sql, format, args);
+		va_end(args);
+		if (needed == 0)
+			break;
+		enlargeStringInfo(&sql, needed);
+	}
+
+	role_enter_admin(&saved);
+	set_for_now("client_min_messages", "warning");
+	SPI_connect();
+	admin_executing = true;
+	PG_TRY();
+	{
+		if (SPI_execute(sql.data, false, 0) < 0)
+			elog(ERROR, "could not execute \"%s\"", sql.data);
+	}
+	PG_FINALLY();
+	{
+		admin_executing = was_executing;
+	}
+	PG_END_TRY();
+	SPI_finish();
+	role_leave(&saved);
+}
+
+void
+admin_set_owner(Oid relid, Oid owner)
+{
+	admin_execute("ALTER TABLE %s OWNER TO %s", relation_qualified_name(relid),
+				  quote_identifier(GetUserNameFromId(owner, false)));
+}
+
+/* Lets our event triggers tell our own commands from the user's. */
+bool
+admin_is_executing(void)
+{
+	return admin_executing;
+}

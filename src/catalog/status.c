@@ -1,0 +1,113 @@
+/*
+ * status.c
+ *	  A view's counters, and why it last failed.
+ *
+ * The one row is written by each fold, so it commits with the work that it describes.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "catalog/datarel.h"
+#include "catalog/status.h"
+#include "compat.h"
+
+#define FIRST_RETRY (USECS_PER_SEC / 4)
+#define MAX_DOUBLINGS 7
+
+/* A failing view may take this fraction of the worker's time. */
+#define RETRY_SHARE 10
+
+/* The columns of the status relation.  last_error follows them. */
+static const struct
+{
+	const char *name;
+	size_t offset;
+} counters[] = {
+	{"stored_groups", offsetof(ViewStatus, stored_groups)},
+	{"rows_folded", offsetof(ViewStatus, rows_folded)},
+	{"rows_built", offsetof(ViewStatus, rows_built)},
+	{"groups_recomputed", offsetof(ViewStatus, groups_recomputed)},
+	{"fold_time", offsetof(ViewStatus, fold_time)},
+	{"missed_deadlines", offsetof(ViewStatus, missed_deadlines)},
+	{"failures", offsetof(ViewStatus, failures)},
+	{"failed_at", offsetof(ViewStatus, failed_at)},
+	{"failed_after", offsetof(ViewStatus, failed_after)},
+};
+
+#define NCOUNTERS ((int) lengthof(counters))
+
+static int64 *
+counter(ViewStatus *status, int i)
+{
+	return (int64 *) ((char *) status + counters[i].offset);
+}
+
+void
+status_create(int view, Oid owner)
+{
+	StringInfoData columns;
+
+	initStringInfo(&columns);
+	for (int i = 0; i < NCOUNTERS; i++)
+		appendStringInfo(&columns, "NULL::int8 AS %s, ", counters[i].name);
+	appendStringInfoString(&columns, "NULL::text AS last_error");
+
+	datarel_create(PART_STATUS, view, columns.data, "vacuum_truncate = off",
+				   part_relid(PART_TRUST, view), owner);
+}
+
+void
+status_read(int view, Snapshot snapshot, ViewStatus *status)
+{
+	DataRel *data = datarel_open(PART_STATUS, view, AccessShareLock);
+	TableScanDesc scan = table_beginscan(data->rel, snapshot, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(data->rel, NULL);
+
+	memset(status, 0, sizeof(*status));
+	if (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		slot_getsomeattrs(slot, NCOUNTERS + 1);
+		for (int i = 0; i < NCOUNTERS; i++)
+			*counter(status, i) = DatumGetInt64(slot->tts_values[i]);
+		if (!slot->tts_isnull[NCOUNTERS])
+			status->last_error = TextDatumGetCString(slot->tts_values[NCOUNTERS]);
+		status->tid = slot->tts_tid;
+	}
+
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	datarel_close(data);
+}
+
+/* The status was read under the fold lock, which is still held. */
+void
+status_write(int view, ViewStatus *status)
+{
+	DataRel *data = datarel_open(PART_STATUS, view, RowExclusiveLock);
+	Datum values[NCOUNTERS + 1] = {0};
+	bool nulls[NCOUNTERS + 1] = {0};
+
+	for (int i = 0; i < NCOUNTERS; i++)
+		values[i] = Int64GetDatum(*counter(status, i));
+	if (status->last_error != NULL)
+		values[NCOUNTERS] = CStringGetTextDatum(status->last_error);
+	else
+		nulls[NCOUNTERS] = true;
+
+	datarel_put(data, ItemPointerIsValid(&status->tid) ? &status->tid : NULL, values, nulls);
+	datarel_close(data);
+}
+
+/* The earliest time at which the worker should try to build the view. */
+TimestampTz
+status_retry_time(const ViewStatus *status)
+{
+	int64 backoff = 0;
+
+	if (status->last_error == NULL)
+		return DT_NOBEGIN;
+	if (status->failures > 0)
+		backoff = FIRST_RETRY << Min(status->failures - 1, MAX_DOUBLINGS);
+	return status->failed_at + Max(backoff, RETRY_SHARE * status->failed_after);
+}

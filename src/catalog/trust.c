@@ -1,0 +1,233 @@
+/*
+ * trust.c
+ *	  Which buckets of a view can be answered from its store and log.
+ *
+ * A view's trust relation has one row that grants trust, which only folds write; with no such row
+ * nothing is trusted, so a new, restored or not yet visible view is read from its source.  A change
+ * that cannot be logged as rows adds a withdrawal, which conflicts with no fold.  The next fold
+ * that sees it deletes it and narrows the grant.
+ *
+ * Withdrawals speak of the source's columns rather than of buckets, so that making one evaluates
+ * nothing of the view's and cannot fail.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/inval.h"
+#include "utils/snapmgr.h"
+#include "utils/xid8.h"
+
+#include "catalog/datarel.h"
+#include "catalog/trust.h"
+#include "catalog/wakeup.h"
+#include "compat.h"
+
+enum
+{
+	TRUST_WITHDRAWN_BY, /* NULL in the grant */
+	TRUST_NUMBERS,		/* (low, high) pairs in the grant, else (column, low, high) triples */
+	TRUST_NATTS
+};
+
+typedef struct TrustScan
+{
+	DataRel *data;
+	TableScanDesc scan;
+	TupleTableSlot *slot;
+} TrustScan;
+
+void
+trust_create(int view, int log, Oid owner)
+{
+	datarel_create(PART_TRUST, view, "NULL::xid8 AS withdrawn_by, NULL::int8[] AS numbers",
+				   "vacuum_truncate = off", part_relid(PART_LOG, log), owner);
+}
+
+static TrustScan
+scan_begin(int view, Snapshot snapshot, LOCKMODE lockmode)
+{
+	TrustScan scan;
+
+	scan.data = datarel_open(PART_TRUST, view, lockmode);
+	scan.scan = table_beginscan(scan.data->rel, snapshot, 0, NULL);
+	scan.slot = table_slot_create(scan.data->rel, NULL);
+	return scan;
+}
+
+static bool
+scan_next(TrustScan *scan)
+{
+	return table_scan_getnextslot(scan->scan, ForwardScanDirection, scan->slot);
+}
+
+static void
+scan_end(TrustScan *scan)
+{
+	ExecDropSingleTupleTableSlot(scan->slot);
+	table_endscan(scan->scan);
+	datarel_close(scan->data);
+}
+
+static int64 *
+row_numbers(TupleTableSlot *slot, int *count)
+{
+	bool isnull;
+	ArrayType *array = DatumGetArrayTypePCopy(slot_getattr(slot, TRUST_NUMBERS + 1, &isnull));
+
+	*count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	return (int64 *) ARR_DATA_PTR(array);
+}
+
+static void
+put_row(DataRel *data, bool withdrawal, const int64 *numbers, int count)
+{
+	Datum values[TRUST_NATTS] = {0};
+	bool nulls[TRUST_NATTS] = {[TRUST_WITHDRAWN_BY] = !withdrawal};
+	Datum *elements = palloc(count * sizeof(Datum));
+
+	for (int i = 0; i < count; i++)
+		elements[i] = Int64GetDatum(numbers[i]);
+
+	values[TRUST_WITHDRAWN_BY] = FullTransactionIdGetDatum(GetTopFullTransactionId());
+	values[TRUST_NUMBERS] = PointerGetDatum(
+		construct_array(elements, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+	datarel_put(data, NULL, values, nulls);
+}
+
+/*
+ * TRUNCATE and partition changes show through older snapshots, so their withdrawals must too.  The
+ * row is still there even if a fold has deleted it, since the snapshot holds VACUUM back.
+ */
+static bool
+happened_after(TupleTableSlot *slot, Snapshot snapshot)
+{
+	HeapTupleHeader header = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data;
+	TransactionId xmin = HeapTupleHeaderGetXmin(header);
+
+	if (TransactionIdIsCurrentTransactionId(xmin))
+		return HeapTupleHeaderGetCmin(header) >= snapshot->curcid;
+	return TransactionIdIsNormal(xmin) && XidInMVCCSnapshot(xmin, snapshot) &&
+		   TransactionIdDidCommit(xmin);
+}
+
+static List *
+row_bounds(TupleTableSlot *slot)
+{
+	int count;
+	int64 *numbers = row_numbers(slot, &count);
+	List *bounds = NIL;
+
+	for (int i = 0; i + 2 < count; i += 3)
+	{
+		ColumnBound *bound = palloc(sizeof(ColumnBound));
+
+		bound->column = (AttrNumber) numbers[i];
+		bound->values = (Span){numbers[i + 1], numbers[i + 2]};
+		bounds = lappend(bounds, bound);
+	}
+	return bounds;
+}
+
+Trust
+trust_read(int view, Snapshot snapshot)
+{
+	TrustScan scan = scan_begin(view, SnapshotAny, AccessShareLock);
+	Trust trust = {SPANS_NONE, NIL};
+
+	while (scan_next(&scan))
+	{
+		bool visible = table_tuple_satisfies_snapshot(scan.data->rel, scan.slot, snapshot);
+
+		if (!slot_attisnull(scan.slot, TRUST_WITHDRAWN_BY + 1))
+		{
+			if (visible || happened_after(scan.slot, snapshot))
+				trust.withdrawals = lappend(trust.withdrawals, row_bounds(scan.slot));
+		}
+		else if (visible)
+		{
+			trust.granted.spans = (Span *) row_numbers(scan.slot, &trust.granted.count);
+			trust.granted.count /= 2;
+		}
+	}
+	scan_end(&scan);
+	return trust;
+}
+
+/*
+ * A transaction becomes visible a moment before it invalidates our caches, and ATTACH PARTITION
+ * takes no lock that a fold waits for.  Without this, a fold could use up the withdrawal and then
+ * rebuild from the old list of partitions.
+ */
+void
+trust_await_withdrawals(int view, Snapshot snapshot)
+{
+	TrustScan scan = scan_begin(view, snapshot, AccessShareLock);
+
+	while (scan_next(&scan))
+	{
+		bool isnull;
+		Datum writer = slot_getattr(scan.slot, TRUST_WITHDRAWN_BY + 1, &isnull);
+		FullTransactionId xid;
+
+		if (isnull)
+			continue;
+		xid = DatumGetFullTransactionId(writer);
+		if (U64FromFullTransactionId(ReadNextFullTransactionId()) - U64FromFullTransactionId(xid) <
+				PG_INT32_MAX &&
+			!TransactionIdIsCurrentTransactionId(XidFromFullTransactionId(xid)))
+			XactLockTableWait(XidFromFullTransactionId(xid), NULL, NULL, XLTW_None);
+	}
+	scan_end(&scan);
+	AcceptInvalidationMessages();
+}
+
+/* Replace the grant, and use up the withdrawals that the snapshot sees. */
+void
+trust_write(int view, Snapshot snapshot, SpanSet granted)
+{
+	TrustScan scan = scan_begin(view, snapshot, RowExclusiveLock);
+
+	while (scan_next(&scan))
+		datarel_delete(scan.data, &scan.slot->tts_tid);
+	if (granted.count > 0)
+		put_row(scan.data, false, (const int64 *) granted.spans, 2 * granted.count);
+	scan_end(&scan);
+}
+
+/* Note that rows within all of the bounds have changed without being logged. */
+void
+trust_withdraw(int view, List *bounds)
+{
+	DataRel *data = datarel_try_open(PART_TRUST, view, RowExclusiveLock);
+	int64 *numbers = palloc(3 * sizeof(int64) * list_length(bounds));
+	int count = 0;
+	ListCell *cell;
+
+	if (data == NULL)
+		return;
+
+	foreach (cell, bounds)
+	{
+		ColumnBound *bound = lfirst(cell);
+
+		numbers[count++] = bound->column;
+		numbers[count++] = bound->values.low;
+		numbers[count++] = bound->values.high;
+	}
+	put_row(data, true, numbers, count);
+	datarel_close(data);
+	wakeup_at_commit(true);
+}
+
+void
+trust_withdraw_all_views(int log, List *bounds)
+{
+	ListCell *cell;
+
+	foreach (cell, log_views(log))
+		trust_withdraw(lfirst_int(cell), bounds);
+}

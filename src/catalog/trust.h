@@ -1,0 +1,40 @@
+/*
+ * trust.h
+ *	  Which buckets of a view can be answered from its store and log.
+ */
+#ifndef FOLD_TRUST_H
+#define FOLD_TRUST_H
+
+#include "access/attnum.h"
+#include "nodes/pg_list.h"
+#include "utils/snapshot.h"
+
+#include "catalog/spans.h"
+
+/* Every row concerned has a value in this span in this column of the source. */
+typedef struct ColumnBound
+{
+	AttrNumber column;
+	Span values;
+} ColumnBound;
+
+typedef struct Trust
+{
+	SpanSet granted;   /* buckets, as of the last fold */
+	List *withdrawals; /* since then; each a List of ColumnBound, and NIL for the whole table */
+} Trust;
+
+extern void trust_create(int view, int log, Oid owner);
+extern Trust trust_read(int view, Snapshot snapshot);
+extern void trust_await_withdrawals(int view, Snapshot snapshot);
+extern void trust_write(int view, Snapshot snapshot, SpanSet granted);
+extern void trust_withdraw(int view, List *bounds);
+extern void trust_withdraw_all_views(int log, List *bounds);
+
+static inline bool
+trust_is_complete(const Trust *trust)
+{
+	return spans_are_all(trust->granted) && trust->withdrawals == NIL;
+}
+
+#endif

@@ -1,0 +1,91 @@
+/*
+ * compat.h
+ *	  What differs between PostgreSQL 15 and 18.  Callers use the newest form.
+ */
+#ifndef FOLD_COMPAT_H
+#define FOLD_COMPAT_H
+
+#include "access/genam.h"
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/lock.h"
+#include "utils/acl.h"
+
+#if PG_VERSION_NUM < 160000
+
+/* PG16 merged the ownership checks into one. */
+#define object_ownercheck(classid, relid, role) pg_class_ownercheck(relid, role)
+
+/* PG16 lets an update touch summarizing indexes only. */
+typedef bool TU_UpdateIndexes;
+#define TU_None false
+#define TU_Summarizing 2
+#define ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict, arbiters, summarizing)  \
+	((void) (summarizing),                                                                         \
+	 ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict, arbiters))
+
+/* PG16 moved permissions out of the range table. */
+#define compat_copy_permissions(query, pstate) ((void) 0)
+
+#else
+
+/* PG16 split this from postgres.h. */
+#include "varatt.h"
+
+#define compat_copy_permissions(query, pstate) ((query)->rteperminfos = (pstate)->p_rteperminfos)
+
+#endif
+
+#if PG_VERSION_NUM < 170000
+
+/* PG17 can also ask about stronger modes. */
+#define LockHeldByMe(tag, mode, orstronger) LockHeldByMe(tag, mode)
+
+/* PG17 added ALTER TABLE ... SET EXPRESSION. */
+#define compat_sets_expression(subtype) false
+
+#else
+#define compat_sets_expression(subtype) ((subtype) == AT_SetExpression)
+#endif
+
+/* PG17 added fdw_restrictinfo to foreign paths, and PG18 disabled_nodes. */
+#if PG_VERSION_NUM >= 180000
+#define compat_foreignscan_path(root, rel, rows, startup, total, outer)                            \
+	create_foreignscan_path(root, rel, NULL, rows, 0, startup, total, NIL, outer, NULL, NIL, NIL)
+#elif PG_VERSION_NUM >= 170000
+#define compat_foreignscan_path(root, rel, rows, startup, total, outer)                            \
+	create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL, outer, NULL, NIL, NIL)
+#else
+#define compat_foreignscan_path(root, rel, rows, startup, total, outer)                            \
+	create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL, outer, NULL, NIL)
+#endif
+
+#if PG_VERSION_NUM < 180000
+
+/* PG18 instruments index scans. */
+#define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys)                       \
+	index_beginscan(heap, index, snapshot, nkeys, norderbys)
+
+/* PG18 dropped execute_once. */
+#define ExecutorRun(desc, direction, count) ExecutorRun(desc, direction, count, true)
+
+/* PG18 refers to group keys through a range table entry, and has virtual generated columns. */
+#define flatten_group_exprs(root, query, node) (node)
+#define expand_generated_columns_in_expr(node, rel, index) (node)
+
+/* PG18 records the direction of a sort, besides its operator. */
+#define compat_set_descending(clause) ((void) 0)
+
+#else
+
+/* PG18 split these from commands/explain.h. */
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+
+#define compat_set_descending(clause) ((clause)->reverse_sort = true)
+#endif
+
+#endif
