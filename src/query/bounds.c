@@ -1,0 +1,178 @@
+/*
+ * bounds.c
+ *	  What a source's partitions and indexes say about ranges of a column.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/partition.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_partitioned_table.h"
+#include "commands/defrem.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "query/bounds.h"
+#include "query/timeline.h"
+
+/* The column that a table is first partitioned by, if by ranges of positions in their usual order.
+ */
+static AttrNumber
+range_column(Oid table)
+{
+	HeapTuple tuple = SearchSysCache1(PARTRELID, ObjectIdGetDatum(table));
+	Form_pg_partitioned_table form;
+	AttrNumber column;
+	Oid opclass;
+	bool isnull;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidAttrNumber;
+	form = (Form_pg_partitioned_table) GETSTRUCT(tuple);
+	column = form->partstrat == PARTITION_STRATEGY_RANGE ? form->partattrs.values[0] : 0;
+	opclass = ((oidvector *) DatumGetPointer(
+				   SysCacheGetAttr(PARTRELID, tuple, Anum_pg_partitioned_table_partclass, &isnull)))
+				  ->values[0];
+	ReleaseSysCache(tuple);
+
+	if (column == InvalidAttrNumber || !position_type(getBaseType(get_atttype(table, column))) ||
+		opclass != GetDefaultOpClass(get_atttype(table, column), BTREE_AM_OID))
+		return InvalidAttrNumber;
+	return column;
+}
+
+static PartitionBoundSpec *
+bound_spec(Oid partition)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(partition));
+	PartitionBoundSpec *spec = NULL;
+	Datum bound;
+	bool isnull;
+
+	if (!HeapTupleIsValid(tuple))
+		return NULL;
+	bound = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relpartbound, &isnull);
+	if (!isnull)
+		spec = stringToNode(TextDatumGetCString(bound));
+	ReleaseSysCache(tuple);
+	return spec;
+}
+
+static int64
+edge_position(List *datums)
+{
+	PartitionRangeDatum *edge = linitial_node(PartitionRangeDatum, datums);
+	Const *value = (Const *) edge->value;
+
+	if (edge->kind != PARTITION_RANGE_DATUM_VALUE)
+		return edge->kind == PARTITION_RANGE_DATUM_MINVALUE ? PG_INT64_MIN : PG_INT64_MAX;
+	return position_of(value->constvalue, false, getBaseType(value->consttype));
+}
+
+/* The ColumnBounds of a partition at any depth below the source.  Takes no lock. */
+List *
+partition_bounds(Oid source, Oid partition)
+{
+	List *bounds = NIL;
+	PartitionBoundSpec *spec;
+
+	while (partition != source && (spec = bound_spec(partition)) != NULL)
+	{
+		Oid parent = get_partition_parent(partition, true);
+		AttrNumber column = range_column(parent);
+
+		if (column != InvalidAttrNumber && !spec->is_default)
+		{
+			ColumnBound *bound = palloc(sizeof(ColumnBound));
+
+			bound->column = get_attnum(source, get_attname(parent, column, false));
+			bound->values =
+				(Span){edge_position(spec->lowerdatums), edge_position(spec->upperdatums)};
+
+			/* The upper edge is outside, unless a further column divides it. */
+			if (list_length(spec->upperdatums) == 1 && bound->values.high != PG_INT64_MAX)
+				bound->values.high--;
+			bounds = lappend(bounds, bound);
+		}
+		partition = parent;
+	}
+	return bounds;
+}
+
+/* The tables that hold the source's rows. */
+static List *
+leaves(Oid source)
+{
+	List *tables = find_all_inheritors(source, NoLock, NULL);
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION)
+			tables = foreach_delete_current(tables, cell);
+	}
+	return tables;
+}
+
+static bool
+table_is_indexed(Oid table, const char *column)
+{
+	Relation rel = try_table_open(table, AccessShareLock);
+	bool indexed = false;
+	ListCell *cell;
+
+	if (rel == NULL)
+		return true;
+	foreach (cell, RelationGetIndexList(rel))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		indexed |= index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
+				   index->rd_index->indkey.values[0] == get_attnum(table, column) &&
+				   RelationGetIndexPredicate(index) == NIL;
+		index_close(index, AccessShareLock);
+	}
+	table_close(rel, AccessShareLock);
+	return indexed;
+}
+
+/* Does every leaf have a B-tree that leads with the column? */
+bool
+source_is_indexed(Oid source, AttrNumber column)
+{
+	ListCell *cell;
+
+	foreach (cell, leaves(source))
+	{
+		if (!table_is_indexed(lfirst_oid(cell), get_attname(source, column, false)))
+			return false;
+	}
+	return true;
+}
+
+/* The last start of a partition that is not after the value, or the beginning of time. */
+int64
+source_partition_start(Oid source, AttrNumber column, int64 value)
+{
+	int64 start = PG_INT64_MIN;
+	ListCell *leaf;
+
+	foreach (leaf, leaves(source))
+	{
+		ListCell *cell;
+
+		foreach (cell, partition_bounds(source, lfirst_oid(leaf)))
+		{
+			ColumnBound *bound = lfirst(cell);
+
+			if (bound->column == column && bound->values.low <= value)
+				start = Max(start, bound->values.low);
+		}
+	}
+	return start;
+}

@@ -1,0 +1,14 @@
+/*
+ * bounds.h
+ *	  What a source's partitions and indexes say about ranges of a column.
+ */
+#ifndef FOLD_BOUNDS_H
+#define FOLD_BOUNDS_H
+
+#include "catalog/trust.h"
+
+extern List *partition_bounds(Oid source, Oid partition);
+extern bool source_is_indexed(Oid source, AttrNumber column);
+extern int64 source_partition_start(Oid source, AttrNumber column, int64 value);
+
+#endif

@@ -1,0 +1,232 @@
+/*
+ * immutable.c
+ *	  Does a query's result depend on its table alone?
+ *
+ * We go by what the server says of each function, with two corrections.  Some built-in functions
+ * are marked stable only because some of the types that they accept print differently from session
+ * to session; and an aggregate is marked immutable whatever its support functions are.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/ruleutils.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "query/check.h"
+#include "query/immutable.h"
+
+/* Any immutable function will do. */
+#define IMMUTABLE_STAND_IN F_INT4PL
+
+static const Oid printing_functions[] = {
+	F_TO_JSON,
+	F_TO_JSONB,
+	F_JSON_BUILD_OBJECT_ANY,
+	F_JSONB_BUILD_OBJECT_ANY,
+	F_JSON_BUILD_ARRAY_ANY,
+	F_JSONB_BUILD_ARRAY_ANY,
+	F_JSON_AGG,
+	F_JSONB_AGG,
+	F_JSON_OBJECT_AGG,
+	F_JSONB_OBJECT_AGG,
+	F_CONCAT,
+	F_CONCAT_WS,
+	F_FORMAT_TEXT_ANY,
+	F_TEXTANYCAT,
+	F_ANYTEXTCAT,
+	F_ARRAY_TO_STRING_ANYARRAY_TEXT,
+};
+
+static bool
+prints_alike_everywhere(Node *arg)
+{
+	Oid type =
+		getBaseType(exprType(IsA(arg, TargetEntry) ? (Node *) ((TargetEntry *) arg)->expr : arg));
+	Oid element = get_element_type(type);
+	Oid output;
+	bool varlena;
+
+	getTypeOutputInfo(OidIsValid(element) ? element : type, &output, &varlena);
+	return func_volatile(output) == PROVOLATILE_IMMUTABLE;
+}
+
+static bool
+is_immutable_after_all(Oid funcid, List *args)
+{
+	bool prints = false;
+	ListCell *cell;
+
+	/* This one is marked immutable from PG16 on. */
+	if (funcid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT)
+		return true;
+
+	for (size_t i = 0; i < lengthof(printing_functions); i++)
+		prints |= funcid == printing_functions[i];
+	foreach (cell, args)
+		prints = prints && prints_alike_everywhere(lfirst(cell));
+	return prints;
+}
+
+/* A support function of the aggregate that is not immutable, or else the stand-in. */
+static Oid
+aggregate_stand_in(Oid aggfnoid)
+{
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggfnoid));
+	Form_pg_aggregate aggregate;
+	Oid support[5];
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for aggregate %u", aggfnoid);
+	aggregate = (Form_pg_aggregate) GETSTRUCT(tuple);
+	support[0] = aggregate->aggtransfn;
+	support[1] = aggregate->aggfinalfn;
+	support[2] = aggregate->aggcombinefn;
+	support[3] = aggregate->aggserialfn;
+	support[4] = aggregate->aggdeserialfn;
+	ReleaseSysCache(tuple);
+
+	for (size_t i = 0; i < lengthof(support); i++)
+	{
+		if (OidIsValid(support[i]) && func_volatile(support[i]) != PROVOLATILE_IMMUTABLE)
+			return support[i];
+	}
+	return IMMUTABLE_STAND_IN;
+}
+
+/* Apply our corrections to a copy of the expression, which is good for nothing else afterwards. */
+static bool
+correct_volatility(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+
+	if (IsA(node, FuncExpr))
+	{
+		FuncExpr *func = (FuncExpr *) node;
+
+		if (is_immutable_after_all(func->funcid, func->args))
+			func->funcid = IMMUTABLE_STAND_IN;
+	}
+	else if (IsA(node, OpExpr))
+	{
+		OpExpr *op = (OpExpr *) node;
+
+		set_opfuncid(op);
+		if (is_immutable_after_all(op->opfuncid, op->args))
+			op->opfuncid = IMMUTABLE_STAND_IN;
+	}
+	else if (IsA(node, Aggref))
+	{
+		Aggref *aggref = (Aggref *) node;
+
+		aggref->aggfnoid = is_immutable_after_all(aggref->aggfnoid, aggref->args)
+							   ? IMMUTABLE_STAND_IN
+							   : aggregate_stand_in(aggref->aggfnoid);
+	}
+	return expression_tree_walker(node, correct_volatility, context);
+}
+
+static bool
+is_mutable(Node *expr)
+{
+	expr = copyObject(expr);
+	correct_volatility(expr, NULL);
+	return contain_mutable_functions(expr);
+}
+
+/* Find an innermost expression that is mutable. */
+static bool
+find_culprit(Node *node, Node **culprit)
+{
+	if (node == NULL || !is_mutable(node))
+		return false;
+	if (!expression_tree_walker(node, find_culprit, culprit))
+		*culprit = node;
+	return true;
+}
+
+static bool
+involves_time_zone(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if ((IsA(node, Var) || IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, Const)) &&
+		getBaseType(exprType(node)) == TIMESTAMPTZOID)
+		return true;
+	return expression_tree_walker(node, involves_time_zone, context);
+}
+
+static bool
+reads_clock(Node *node)
+{
+	if (IsA(node, SQLValueFunction))
+		return ((SQLValueFunction *) node)->op < SVFOP_CURRENT_ROLE;
+	return IsA(node, FuncExpr) && ((FuncExpr *) node)->args == NIL &&
+		   exprType(node) == TIMESTAMPTZOID;
+}
+
+static void
+check_expression(Node *expr, const char *clause, Relation source)
+{
+	Node *culprit = NULL;
+	const char *what;
+
+	if (expr == NULL)
+		return;
+
+	/* Planning brings in the defaults of arguments that the query leaves out. */
+	expr = expand_generated_columns_in_expr(expr, source, 1);
+	if (!find_culprit(expr, &culprit) &&
+		!find_culprit((Node *) expression_planner((Expr *) expr), &culprit))
+		return;
+
+	what = psprintf("%s in %s",
+					deparse_expression(culprit,
+									   deparse_context_for(RelationGetRelationName(source),
+														   RelationGetRelid(source)),
+									   false, true),
+					clause);
+
+	if (reads_clock(culprit))
+		query_refuse(what, "Its value changes while the table does not.",
+					 "Group by a time bucket, and compare that with the current time when "
+					 "reading the view.");
+	if (contain_volatile_functions(culprit))
+		query_refuse(what, "It is volatile.",
+					 "Store its value in a column of the table, or, if it always gives the same "
+					 "result for the same arguments, declare the function IMMUTABLE.");
+	if (involves_time_zone(culprit, NULL))
+		query_refuse(what, "Its value can depend on the session's time zone.",
+					 "Name a zone with AT TIME ZONE, compare with timestamptz constants, or use "
+					 "fold.bucket and fold.bucket_end.");
+	query_refuse(what, "It is not immutable, so its value can differ from session to session.",
+				 "Apply it when reading the view, or, if it always gives the same result for the "
+				 "same arguments, declare the function IMMUTABLE.");
+}
+
+void
+query_check_immutable(Query *query, Oid source)
+{
+	Relation rel = table_open(source, AccessShareLock);
+	ListCell *cell;
+
+	check_expression(query_flatten(query, query->jointree->quals), "WHERE", rel);
+	foreach (cell, query->targetList)
+	{
+		TargetEntry *entry = lfirst_node(TargetEntry, cell);
+
+		check_expression(query_flatten(query, (Node *) entry->expr),
+						 entry->ressortgroupref != 0 ? "GROUP BY" : "SELECT", rel);
+	}
+	check_expression(query_flatten(query, query->havingQual), "HAVING", rel);
+	table_close(rel, NoLock);
+}

@@ -1,0 +1,12 @@
+/*
+ * pin.h
+ *	  Fixing the time zone of buckets that would follow the session's.
+ */
+#ifndef FOLD_PIN_H
+#define FOLD_PIN_H
+
+#include "nodes/parsenodes.h"
+
+extern Query *query_pin_time_zone(Query *query);
+
+#endif

@@ -1,0 +1,109 @@
+/*
+ * plan.h
+ *	  A view's query, split into keys, states and finishing expressions.
+ */
+#ifndef FOLD_PLAN_H
+#define FOLD_PLAN_H
+
+#include "nodes/parsenodes.h"
+#include "utils/relcache.h"
+
+#include "query/timeline.h"
+#include "state/state.h"
+
+/* The keys are passed to a function, after one other argument. */
+#define PLAN_MAX_KEYS (FUNC_MAX_ARGS - 1)
+
+/* Rows belong to one group if all their keys are equal.  Expressions are over the source. */
+typedef struct PlanKey
+{
+	Expr *expr;
+	Oid type;
+	Oid collation;
+	int16 typlen;
+	bool typbyval;
+	SortGroupClause *grouping; /* NULL if the key merely depends on a grouped primary key */
+	Oid equal_op;			   /* if invalid, bytes are compared */
+	Oid less_op;			   /* invalid if the type has no order */
+} PlanKey;
+
+typedef struct PlanPartial
+{
+	StateAggregate *agg;
+	List *args; /* with FILTER worked in, as a NULL */
+	Oid collation;
+	bool distinct;
+} PlanPartial;
+
+typedef struct PlanAggregate
+{
+	Aggref *written;
+	Aggref *aggref;		 /* the same, with any ties in its ORDER BY broken */
+	StateAggregate *agg; /* NULL if the server computes it */
+	int partial;		 /* the state to finish it from, if there is agg */
+	bool recomputed;	 /* any change means reading the group from the source */
+	bool order_dependent;
+} PlanAggregate;
+
+/*
+ * A column of the view.  Its expression, like HAVING, is over a row of the keys followed by the
+ * aggregates' results.
+ */
+typedef struct PlanOutput
+{
+	char *name;
+	Expr *expr;
+	int column; /* in the store */
+	bool order_dependent;
+} PlanOutput;
+
+typedef struct ViewPlan
+{
+	Oid source;
+	bool inherit;
+	Bitmapset *columns; /* of the source, that the view depends on */
+	List *filter;		/* implicitly ANDed */
+	Timeline *timeline; /* NULL if no key is a bucket */
+
+	int nkeys;
+	PlanKey *keys;
+	int npartials;
+	PlanPartial *partials; /* the first counts the group's rows */
+	int naggregates;
+	PlanAggregate *aggregates;
+	int noutputs;
+	PlanOutput *outputs;
+	Expr *having;
+	bool having_order_dependent;
+
+	/* If any aggregate is recomputed then all are, and no state is stored. */
+	bool recomputed;
+
+	/*
+	 * The store's columns, counted from 0: the keys, the outputs that are not keys, and these.  A
+	 * column that the view has no need of is -1.
+	 */
+	int nresults;		 /* keys and outputs together */
+	int visible_column;	 /* does the group pass HAVING? */
+	int overflow_column; /* hash of keys that are too long to index, else NULL */
+	int state_column;	 /* the first of the states */
+	TupleDesc store_desc;
+	List *index_keys; /* the keys that are indexed, with any bucket first */
+} ViewPlan;
+
+extern ViewPlan *plan_build(Query *query, bool prefer_server);
+extern const char *plan_column_name(const ViewPlan *plan, int column);
+extern void plan_check_columns(const ViewPlan *plan, Relation rel, int count);
+
+/* Where a group is on the view's timeline. */
+static inline int64
+plan_position(const ViewPlan *plan, const Datum *keys, const bool *nulls)
+{
+	const Timeline *timeline = plan->timeline;
+
+	if (timeline == NULL)
+		return 0;
+	return position_of(keys[timeline->key], nulls[timeline->key], timeline->key_type);
+}
+
+#endif
