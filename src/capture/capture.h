@@ -1,0 +1,19 @@
+/*
+ * capture.h
+ *	  The WHEN function of the capture triggers.
+ */
+#ifndef FOLD_CAPTURE_H
+#define FOLD_CAPTURE_H
+
+/* fold.capture's arguments.  The row's columns follow; for an update, the old and then the new. */
+enum
+{
+	CAPTURE_ARG_TABLE,
+	CAPTURE_ARG_LOG,
+	CAPTURE_ARG_SIGN, /* 1 for an insert, -1 for a delete, 0 for an update */
+	CAPTURE_FIXED_ARGS
+};
+
+extern void capture_init(void);
+
+#endif

@@ -1,0 +1,293 @@
+/*
+ * log.c
+ *	  A source's queue of changed rows.
+ *
+ * Entries are consumed by visibility: a fold deletes every one that its snapshot sees.  Any cursor
+ * would skip the entries of a transaction that commits late.
+ *
+ * So that scans need not wade through consumed entries until VACUUM comes, entries are indexed by
+ * their writer, and each fold leaves a bookmark with the writers that its snapshot did not see.
+ * Bookmarks are rows of the log too, under negative keys that fall with each fold, so the one in
+ * force is the first visible row of the index.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "capture/log.h"
+#include "catalog/datarel.h"
+#include "catalog/role.h"
+#include "compat.h"
+
+enum
+{
+	LOG_WRITER,
+	LOG_WRITTEN, /* when the writer began, or when the bookmark's fold did */
+	LOG_ROWS,	 /* negative for removed rows */
+	LOG_DATA,	 /* a batch or a Bookmark */
+	LOG_NATTS
+};
+
+typedef struct Bookmark
+{
+	int32 vl_len_;
+	int32 paused;
+	int64 xmax;
+	int64 running[FLEXIBLE_ARRAY_MEMBER]; /* the unseen writers before xmax, ascending */
+} Bookmark;
+
+#define BOOKMARK_SIZE(nrunning) (offsetof(Bookmark, running) + (nrunning) * sizeof(int64))
+
+struct LogScan
+{
+	DataRel *data;
+	Relation index;
+	IndexScanDesc scan;
+	TupleTableSlot *slot;
+
+	Bookmark *bookmark;
+	int64 bookmark_key; /* 0 if the log has none yet */
+	TimestampTz bookmark_time;
+	ItemPointerData bookmark_tid;
+
+	int nrunning;
+	int probe; /* into bookmark->running; one past its end is all from xmax on */
+};
+
+void
+log_create(int log, Oid source)
+{
+	datarel_create(
+		PART_LOG, log,
+		"NULL::int8 AS writer, NULL::timestamptz AS written, NULL::int4 AS rows, "
+		"NULL::bytea AS data",
+		psprintf("vacuum_truncate = off, toast_tuple_target = %d", (int) MaxHeapTupleSize), source,
+		relation_owner(source));
+	admin_execute("CREATE INDEX %s ON %s (writer)", part_name(PART_LOG_INDEX, log),
+				  part_qualified_name(PART_LOG, log));
+}
+
+static void
+insert_row(DataRel *data, CommandId command, int64 key, TimestampTz written, int rows, void *value)
+{
+	Datum values[LOG_NATTS] = {Int64GetDatum(key), TimestampTzGetDatum(written),
+							   Int32GetDatum(rows), PointerGetDatum(value)};
+	bool nulls[LOG_NATTS] = {0};
+
+	datarel_insert(data, values, nulls, command);
+}
+
+static int64
+own_writer(void)
+{
+	return (int64) U64FromFullTransactionId(GetTopFullTransactionId());
+}
+
+void
+log_append(int log, CommandId command, int sign, int rows, bytea *batch)
+{
+	DataRel *data = datarel_try_open(PART_LOG, log, RowExclusiveLock);
+
+	if (data == NULL)
+		return;
+	insert_row(data, command, own_writer(), GetCurrentTransactionStartTimestamp(), sign * rows,
+			   batch);
+	datarel_close(data);
+}
+
+static void
+seek(LogScan *scan, int64 low, int64 high)
+{
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(low));
+	ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(high));
+	index_rescan(scan->scan, keys, lengthof(keys), NULL, 0);
+}
+
+static void
+seek_probe(LogScan *scan)
+{
+	if (scan->probe < scan->nrunning)
+		seek(scan, scan->bookmark->running[scan->probe], scan->bookmark->running[scan->probe]);
+	else
+		seek(scan, scan->bookmark->xmax, PG_INT64_MAX);
+}
+
+static bool
+fetch(LogScan *scan)
+{
+	if (!index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot))
+		return false;
+	slot_getallattrs(scan->slot);
+	return true;
+}
+
+static LogScan *
+scan_begin(int log, Snapshot snapshot, LOCKMODE lockmode)
+{
+	LogScan *scan = palloc0(sizeof(LogScan));
+
+	scan->data = datarel_open(PART_LOG, log, lockmode);
+	scan->index = datarel_open_index(PART_LOG_INDEX, log);
+	scan->scan = index_beginscan(scan->data->rel, scan->index, snapshot, NULL, 2, 0);
+	scan->slot = table_slot_create(scan->data->rel, NULL);
+
+	seek(scan, PG_INT64_MIN, -1);
+	if (fetch(scan))
+	{
+		scan->bookmark = (Bookmark *) PG_DETOAST_DATUM_COPY(scan->slot->tts_values[LOG_DATA]);
+		scan->bookmark_key = DatumGetInt64(scan->slot->tts_values[LOG_WRITER]);
+		scan->bookmark_time = DatumGetTimestampTz(scan->slot->tts_values[LOG_WRITTEN]);
+		scan->bookmark_tid = scan->slot->tts_tid;
+	}
+	else
+	{
+		scan->bookmark = palloc0(BOOKMARK_SIZE(0));
+		SET_VARSIZE(scan->bookmark, BOOKMARK_SIZE(0));
+	}
+	scan->nrunning = (int) ((VARSIZE(scan->bookmark) - BOOKMARK_SIZE(0)) / sizeof(int64));
+	seek_probe(scan);
+	return scan;
+}
+
+/* Entries come in the order of their writers. */
+LogScan *
+log_scan_begin(int log, Snapshot snapshot)
+{
+	return scan_begin(log, snapshot, AccessShareLock);
+}
+
+bool
+log_scan_next(LogScan *scan, LogEntry *entry)
+{
+	const Datum *values = scan->slot->tts_values;
+
+	CHECK_FOR_INTERRUPTS();
+	while (!fetch(scan))
+	{
+		if (scan->probe == scan->nrunning)
+			return false;
+		scan->probe++;
+		seek_probe(scan);
+	}
+
+	entry->writer = DatumGetInt64(values[LOG_WRITER]);
+	entry->since = Max(DatumGetTimestampTz(values[LOG_WRITTEN]), scan->bookmark_time);
+	entry->sign = DatumGetInt32(values[LOG_ROWS]) < 0 ? -1 : 1;
+	entry->rows = abs(DatumGetInt32(values[LOG_ROWS]));
+	return true;
+}
+
+/* Good until the next entry is fetched. */
+bytea *
+log_scan_batch(LogScan *scan)
+{
+	return DatumGetByteaPP(scan->slot->tts_values[LOG_DATA]);
+}
+
+void
+log_scan_end(LogScan *scan)
+{
+	ExecDropSingleTupleTableSlot(scan->slot);
+	index_endscan(scan->scan);
+	index_close(scan->index, NoLock);
+	datarel_close(scan->data);
+	pfree(scan->bookmark);
+	pfree(scan);
+}
+
+LogHead
+log_head(int log, Snapshot snapshot)
+{
+	LogScan *scan = log_scan_begin(log, snapshot);
+	LogHead head = {.paused = scan->bookmark->paused};
+
+	head.has_entries = log_scan_next(scan, &head.first);
+	log_scan_end(scan);
+	return head;
+}
+
+static void
+replace_bookmark(LogScan *scan, Bookmark *bookmark, TimestampTz time)
+{
+	if (scan->bookmark_key != 0)
+		datarel_delete(scan->data, &scan->bookmark_tid);
+	insert_row(scan->data, GetCurrentCommandId(true), scan->bookmark_key - 1, time, 0, bookmark);
+}
+
+static int
+compare_writers(const void *a, const void *b)
+{
+	int64 left = *(const int64 *) a;
+	int64 right = *(const int64 *) b;
+
+	return (left > right) - (left < right);
+}
+
+static int64
+writer_of(TransactionId xid)
+{
+	int64 near = own_writer();
+
+	return near + (int32) (xid - (TransactionId) near);
+}
+
+static Bookmark *
+bookmark_of(Snapshot snapshot)
+{
+	Bookmark *bookmark = palloc0(BOOKMARK_SIZE(snapshot->xcnt + 1));
+	uint32 count;
+
+	bookmark->xmax = writer_of(snapshot->xmax);
+	for (count = 0; count < snapshot->xcnt; count++)
+		bookmark->running[count] = writer_of(snapshot->xip[count]);
+
+	/* A snapshot does not list our own transaction, which may go on to write more. */
+	if (own_writer() < bookmark->xmax)
+		bookmark->running[count++] = own_writer();
+
+	qsort(bookmark->running, count, sizeof(int64), compare_writers);
+	SET_VARSIZE(bookmark, BOOKMARK_SIZE(count));
+	return bookmark;
+}
+
+/* Delete every entry that the snapshot, taken at "time", sees.  Returns their number. */
+int64
+log_consume(int log, Snapshot snapshot, TimestampTz time)
+{
+	LogScan *scan = scan_begin(log, snapshot, RowExclusiveLock);
+	LogEntry entry;
+	int64 count = 0;
+
+	for (; log_scan_next(scan, &entry); count++)
+		datarel_delete(scan->data, &scan->slot->tts_tid);
+
+	if (count > 0)
+	{
+		Bookmark *bookmark = bookmark_of(snapshot);
+
+		bookmark->paused = scan->bookmark->paused;
+		replace_bookmark(scan, bookmark, time);
+	}
+	log_scan_end(scan);
+	return count;
+}
+
+void
+log_set_paused(int log, Snapshot snapshot, bool paused)
+{
+	LogScan *scan = scan_begin(log, snapshot, RowExclusiveLock);
+
+	if ((bool) scan->bookmark->paused != paused)
+	{
+		scan->bookmark->paused = paused;
+		replace_bookmark(scan, scan->bookmark, scan->bookmark_time);
+	}
+	log_scan_end(scan);
+}

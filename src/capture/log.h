@@ -1,0 +1,41 @@
+/*
+ * log.h
+ *	  A source's queue of changed rows.
+ */
+#ifndef FOLD_LOG_H
+#define FOLD_LOG_H
+
+#include "datatype/timestamp.h"
+#include "utils/snapshot.h"
+
+typedef struct LogEntry
+{
+	uint64 writer;	   /* full transaction ID */
+	TimestampTz since; /* it was not visible before this */
+	int sign;		   /* were the rows added or removed? */
+	int rows;
+} LogEntry;
+
+typedef struct LogHead
+{
+	bool paused;
+	bool has_entries;
+	LogEntry first; /* no entry was visible before its "since" */
+} LogHead;
+
+typedef struct LogScan LogScan;
+
+extern void log_create(int log, Oid source);
+extern void log_append(int log, CommandId command, int sign, int rows, bytea *batch);
+
+extern LogScan *log_scan_begin(int log, Snapshot snapshot);
+extern bool log_scan_next(LogScan *scan, LogEntry *entry);
+extern bytea *log_scan_batch(LogScan *scan);
+extern void log_scan_end(LogScan *scan);
+extern LogHead log_head(int log, Snapshot snapshot);
+
+/* These need the fold lock, and a snapshot taken after it. */
+extern int64 log_consume(int log, Snapshot snapshot, TimestampTz time);
+extern void log_set_paused(int log, Snapshot snapshot, bool paused);
+
+#endif
