@@ -1,0 +1,141 @@
+/*
+ * build.c
+ *	  Filling untrusted buckets of the store from the source.
+ *
+ * This runs within a pass, whose snapshot sees just those rows of the source that the log will not
+ * bring again.  The worker builds a step in each pass, newest first, so that other folds get their
+ * turn and the buckets that are read most are the first to be fast.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "capture/triggers.h"
+#include "compat.h"
+#include "fold/build.h"
+#include "fold/recompute.h"
+#include "fold/store.h"
+#include "query/bounds.h"
+#include "query/immutable.h"
+#include "query/source.h"
+
+/* About a tenth of a second's work. */
+#define STEP_ROWS 250000
+
+typedef struct Builder
+{
+	Store *store;
+	Finisher *finisher;
+	ViewStatus *status;
+} Builder;
+
+/* What keeps the view from being trusted, if anything. */
+bool
+build_obstacle(const View *view, Obstacle *obstacle)
+{
+	return source_obstacle(view->plan->source, obstacle) ||
+		   triggers_obstacle(view->log, view->plan->source, obstacle);
+}
+
+static void
+receive_time(TupleTableSlot *slot, void *arg)
+{
+	*(int64 *) arg =
+		position_of(slot->tts_values[0], slot->tts_isnull[0],
+					getBaseType(TupleDescAttr(slot->tts_tupleDescriptor, 0)->atttypid));
+}
+
+/* A time about a step's worth of rows before "newest", or the beginning of time. */
+static int64
+step_back(const ViewPlan *plan, Snapshot snapshot, int64 newest)
+{
+	AttrNumber column = plan->timeline->column->varattno;
+	int64 oldest = PG_INT64_MIN;
+
+	if (source_is_indexed(plan->source, column))
+		recompute_run(source_nth_newest_query(plan, newest, STEP_ROWS), snapshot, receive_time,
+					  &oldest);
+	else
+		oldest = source_partition_start(plan->source, column, newest);
+	return oldest;
+}
+
+/* The newest part of a span that can be read without scanning the rest. */
+static Span
+choose_step(const ViewPlan *plan, Snapshot snapshot, Span buckets)
+{
+	const Timeline *timeline = plan->timeline;
+	SpanSet values;
+	int64 oldest;
+
+	if (timeline == NULL)
+		return buckets;
+	values = timeline_values(timeline, spans_of(buckets));
+	if (values.count == 0)
+		return buckets;
+
+	oldest = step_back(plan, snapshot, values.spans[0].high);
+	buckets.low =
+		Max(buckets.low, Min(timeline_buckets(timeline, (Span){oldest, oldest}).low, buckets.high));
+	return buckets;
+}
+
+static void
+store_row(const Row *row, void *arg)
+{
+	Builder *builder = arg;
+
+	store_put(builder->store, store_find(builder->store, row->values, row->nulls), row);
+	builder->status->rows_built += finisher_row_count(builder->finisher);
+}
+
+static void
+sweep_row(TupleTableSlot *stored, void *store)
+{
+	store_remove_unless_put(store, stored);
+}
+
+static void
+count_row(TupleTableSlot *stored, void *count)
+{
+	++*(int64 *) count;
+}
+
+/* Returns what is then trusted.  Call it as the view's owner, if there is no obstacle. */
+SpanSet
+build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step, ViewStatus *status)
+{
+	const ViewPlan *plan = view->plan;
+	Builder builder = {store_open(view, snapshot, RowExclusiveLock), finisher_create(plan, true),
+					   status};
+	Recompute job = {builder.finisher, snapshot, spans_invert(trusted), .receive = store_row,
+					 .arg = &builder};
+
+	/* A function may have been redefined since the view was created. */
+	query_check_immutable(view->query, plan->source);
+
+	(void) set_config_option("work_mem", psprintf("%d", Max(work_mem, maintenance_work_mem / 2)),
+							 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+
+	/* A restore can empty the store and the status at different times. */
+	if (trusted.count == 0)
+	{
+		status->rows_built = status->stored_groups = 0;
+		store_visit(builder.store, SPAN_ALL, count_row, &status->stored_groups);
+	}
+
+	if (one_step)
+		job.buckets =
+			spans_of(choose_step(plan, snapshot, job.buckets.spans[job.buckets.count - 1]));
+	recompute_groups(&job);
+
+	for (int i = 0; i < job.buckets.count; i++)
+	{
+		store_visit(builder.store, job.buckets.spans[i], sweep_row, builder.store);
+		trusted = spans_add(trusted, job.buckets.spans[i]);
+	}
+	status->stored_groups += store_close(builder.store);
+	return trusted;
+}

@@ -1,0 +1,16 @@
+/*
+ * build.h
+ *	  Filling untrusted buckets of the store from the source.
+ */
+#ifndef FOLD_BUILD_H
+#define FOLD_BUILD_H
+
+#include "catalog/status.h"
+#include "query/cache.h"
+#include "query/obstacle.h"
+
+extern bool build_obstacle(const View *view, Obstacle *obstacle);
+extern SpanSet build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step,
+						  ViewStatus *status);
+
+#endif

@@ -1,0 +1,8 @@
+-- Folding
+
+-- The low cost puts it first among a scan's conditions.
+CREATE FUNCTION fold_data.poll()
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'fold_poll_row' LANGUAGE C COST 0.001;
+COMMENT ON FUNCTION fold_data.poll() IS 'internal: let the worker give way during a long scan';
+

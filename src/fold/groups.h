@@ -1,0 +1,70 @@
+/*
+ * groups.h
+ *	  The changes of a set of groups, as states, in bounded memory.
+ */
+#ifndef FOLD_GROUPS_H
+#define FOLD_GROUPS_H
+
+#include "utils/resowner.h"
+
+#include "fold/keys.h"
+
+/* The keys are followed by their null flags, and then by the states. */
+typedef struct DeltaGroup
+{
+	bool changed; /* if not, it is here only to be read */
+	bool wanted;  /* from the source; for the use of whoever reads the set */
+	Datum keys[FLEXIBLE_ARRAY_MEMBER];
+} DeltaGroup;
+
+/* Where a partial's states are in a group.  A reversible one has one state for both signs. */
+typedef struct StateOffsets
+{
+	Size added;
+	Size removed;
+} StateOffsets;
+
+typedef struct GroupSet
+{
+	const ViewPlan *plan;
+	KeyOps *keys;
+	int nstates; /* none, if the view's groups are always recomputed */
+	StateOffsets *offsets;
+
+	/* The groups now in memory, in order of arrival. */
+	MemoryContext memory;
+	DeltaGroup **groups;
+	int count;
+
+	/* The buckets of those that are not. */
+	Span spilled;
+
+	struct GroupTable *table;
+} GroupSet;
+
+extern GroupSet *groups_create(const ViewPlan *plan, int kilobytes, bool rereadable);
+extern void groups_destroy(GroupSet *set);
+
+extern void groups_change(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups);
+extern void groups_include(GroupSet *set, const Datum *keys, const bool *nulls);
+extern void groups_make_room(GroupSet *set);
+
+extern Span groups_buckets(const GroupSet *set);
+
+extern void groups_rewind(GroupSet *set);
+extern bool groups_next_chunk(GroupSet *set);
+extern DeltaGroup *groups_find(GroupSet *set, const Datum *keys, const bool *nulls);
+
+static inline bool *
+group_nulls(const GroupSet *set, const DeltaGroup *group)
+{
+	return (bool *) &group->keys[set->keys->nkeys];
+}
+
+static inline bool
+groups_have_spilled(const GroupSet *set)
+{
+	return set->spilled.low <= set->spilled.high;
+}
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * keys.h
+ *	  Hashing, comparing and sorting the keys of groups.
+ */
+#ifndef FOLD_KEYS_H
+#define FOLD_KEYS_H
+
+#include "utils/tuplesort.h"
+
+#include "capture/batch.h"
+#include "query/plan.h"
+
+typedef struct KeyOps
+{
+	const ViewPlan *plan;
+	int nkeys;
+	bool all_bitwise; /* keys are equal just when their Datums are */
+	struct KeyOp *ops;
+} KeyOps;
+
+extern KeyOps *keys_prepare(const ViewPlan *plan);
+extern uint32 keys_hash(const KeyOps *keys, const Datum *values, const bool *nulls);
+extern void keys_hash_columns(const KeyOps *keys, Column *const *columns, int rows, uint32 *hashes);
+extern bool keys_equal(const KeyOps *keys, const Datum *a, const bool *a_nulls, const Datum *b,
+					   const bool *b_nulls);
+extern Tuplesortstate *keys_sort_begin(const ViewPlan *plan, TupleDesc desc, int hash_column,
+									   int kilobytes, int options);
+
+#endif

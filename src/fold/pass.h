@@ -1,0 +1,30 @@
+/*
+ * pass.h
+ *	  One fold of a source's log into all of its views.
+ */
+#ifndef FOLD_PASS_H
+#define FOLD_PASS_H
+
+#include "datatype/timestamp.h"
+
+typedef struct Pass
+{
+	int log;
+
+	/*
+	 * A user's refresh names the view to build, whole, and fails if that view does.  Without one
+	 * this is the worker's pass, which waits for no lock and builds a step of each view.
+	 */
+	int refreshed_view;
+
+	/* Deadlines count from here, if it is not zero. */
+	TimestampTz pending_since;
+
+	int64 consumed; /* out: entries of the log */
+	bool progress;	/* out: was anything folded or built? */
+} Pass;
+
+extern bool pass_lock(int log, bool wait);
+extern bool pass_run(Pass *pass);
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * recompute.h
+ *	  Reading groups from the source.
+ */
+#ifndef FOLD_RECOMPUTE_H
+#define FOLD_RECOMPUTE_H
+
+#include "utils/snapshot.h"
+
+#include "fold/finish.h"
+
+typedef struct Recompute
+{
+	Finisher *finisher;
+	Snapshot snapshot;
+	SpanSet buckets;  /* no group outside these is returned */
+	List *conditions; /* on the source; they may narrow the scan to some of the groups */
+
+	/* Both are called in finisher->memory.  "wanted" may be NULL. */
+	bool (*wanted)(const Datum *keys, const bool *nulls, void *arg);
+	void (*receive)(const Row *row, void *arg);
+	void *arg;
+} Recompute;
+
+extern void recompute_groups(Recompute *job);
+extern void recompute_run(Query *query, Snapshot snapshot,
+						  void (*receive)(TupleTableSlot *slot, void *arg), void *arg);
+
+#endif

@@ -1,0 +1,330 @@
+/*
+ * store.c
+ *	  A view's groups as of the last fold.
+ *
+ * Only keys are indexed and pages are left part empty, so that a fold's updates are HOT.  Keys that
+ * no B-tree can hold are left out of those indexes, and found by their hash in the overflow column.
+ *
+ * All is read in one snapshot, which does not see our own changes: change a group only once.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/nbtree.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/datarel.h"
+#include "catalog/role.h"
+#include "compat.h"
+#include "fold/keys.h"
+#include "fold/poll.h"
+#include "fold/store.h"
+
+/* An index entry can take a third of a page; this leaves room for its header and padding. */
+#define MAX_INDEXED_BYTES (BLCKSZ / 4)
+
+struct Store
+{
+	const ViewPlan *plan;
+	Snapshot snapshot;
+	DataRel *data;
+	KeyOps *keys;
+	TupleTableSlot *slot;
+	int64 growth;
+
+	Relation index; /* each is NULL if the view has no use for it */
+	IndexScanDesc index_scan;
+	ScanKey index_keys;
+	Relation overflow;
+	IndexScanDesc overflow_scan;
+	TableScanDesc table_scan;
+};
+
+/* As it follows a column's name or "::", under the search path of role_enter. */
+char *
+store_column_type(const ViewPlan *plan, int column)
+{
+	Form_pg_attribute attribute = TupleDescAttr(plan->store_desc, column);
+	char *type = format_type_extended(attribute->atttypid, attribute->atttypmod,
+									  FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+
+	if (!OidIsValid(attribute->attcollation))
+		return type;
+	return psprintf("%s COLLATE %s", type, generate_collation_name(attribute->attcollation));
+}
+
+static void
+create_key_index(Part part, int view, const ViewPlan *plan, List *keys)
+{
+	StringInfoData columns;
+	ListCell *cell;
+
+	initStringInfo(&columns);
+	foreach (cell, keys)
+		appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
+						 plan_column_name(plan, lfirst_int(cell)));
+	admin_execute("CREATE INDEX %s ON %s (%s)%s", part_name(part, view),
+				  part_qualified_name(PART_STORE, view), columns.data,
+				  plan->overflow_column >= 0 ? " WHERE overflow IS NULL" : "");
+}
+
+void
+store_create(int view, const ViewPlan *plan, Oid owner)
+{
+	List *keys = plan->index_keys;
+	StringInfoData columns;
+
+	initStringInfo(&columns);
+	for (int i = 0; i < plan->store_desc->natts; i++)
+		appendStringInfo(&columns, "%sNULL::%s AS %s", i > 0 ? ", " : "",
+						 store_column_type(plan, i), plan_column_name(plan, i));
+	datarel_create(PART_STORE, view, columns.data, "fillfactor = 70, vacuum_truncate = off",
+				   part_relid(PART_DEFINITION, view), owner);
+
+	if (keys != NIL)
+		create_key_index(PART_STORE_BY_BUCKET, view, plan, keys);
+	if (plan->timeline != NULL && list_length(keys) > 1)
+		create_key_index(PART_STORE_BY_KEY, view, plan,
+						 lappend_int(list_copy_tail(keys, 1), linitial_int(keys)));
+	if (plan->overflow_column >= 0)
+		admin_execute("CREATE INDEX %s ON %s (overflow) WHERE overflow IS NOT NULL",
+					  part_name(PART_STORE_OVERFLOW, view), part_qualified_name(PART_STORE, view));
+}
+
+static void
+init_index_key(ScanKey key, Relation index, int column, StrategyNumber strategy, Datum value)
+{
+	Oid type = index->rd_opcintype[column];
+	Oid operator= get_opfamily_member(index->rd_opfamily[column], type, type, (int16) strategy);
+
+	ScanKeyEntryInitialize(key, 0, (AttrNumber) (column + 1), strategy, InvalidOid,
+						   index->rd_indcollation[column], get_opcode(operator), value);
+}
+
+Store *
+store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode)
+{
+	const ViewPlan *plan = view->plan;
+	Store *store = palloc0(sizeof(Store));
+	int nkeys = list_length(plan->index_keys);
+
+	store->plan = plan;
+	store->snapshot = snapshot;
+	store->data = datarel_open(PART_STORE, view->id, lockmode);
+	plan_check_columns(plan, store->data->rel, plan->store_desc->natts);
+	store->keys = keys_prepare(plan);
+	store->slot = table_slot_create(store->data->rel, NULL);
+
+	if (nkeys > 0)
+	{
+		store->index = datarel_open_index(PART_STORE_BY_BUCKET, view->id);
+		store->index_scan =
+			index_beginscan(store->data->rel, store->index, snapshot, NULL, nkeys, 0);
+		store->index_keys = palloc(nkeys * sizeof(ScanKeyData));
+		for (int i = 0; i < nkeys; i++)
+			init_index_key(&store->index_keys[i], store->index, i, BTEqualStrategyNumber, 0);
+	}
+	if (plan->overflow_column >= 0)
+	{
+		store->overflow = datarel_open_index(PART_STORE_OVERFLOW, view->id);
+		store->overflow_scan =
+			index_beginscan(store->data->rel, store->overflow, snapshot, NULL, 1, 0);
+	}
+	if (plan->nkeys == 0)
+		store->table_scan = table_beginscan(store->data->rel, snapshot, 0, NULL);
+	return store;
+}
+
+/* Returns by how many groups the store has grown. */
+int64
+store_close(Store *store)
+{
+	ExecDropSingleTupleTableSlot(store->slot);
+	if (store->index != NULL)
+	{
+		index_endscan(store->index_scan);
+		index_close(store->index, NoLock);
+	}
+	if (store->overflow != NULL)
+	{
+		index_endscan(store->overflow_scan);
+		index_close(store->overflow, NoLock);
+	}
+	if (store->table_scan != NULL)
+		table_endscan(store->table_scan);
+	datarel_close(store->data);
+	return store->growth;
+}
+
+static bool
+fetch_match(Store *store, IndexScanDesc scan, const Datum *keys, const bool *nulls)
+{
+	TupleTableSlot *slot = store->slot;
+
+	while (index_getnext_slot(scan, ForwardScanDirection, slot))
+	{
+		slot_getallattrs(slot);
+		if (keys_equal(store->keys, slot->tts_values, slot->tts_isnull, keys, nulls))
+			return true;
+	}
+	return false;
+}
+
+/* NULL if the group is not stored.  The slot is good until the next call. */
+TupleTableSlot *
+store_find(Store *store, const Datum *keys, const bool *nulls)
+{
+	ListCell *cell;
+
+	if (store->table_scan != NULL)
+	{
+		table_rescan(store->table_scan, NULL);
+		if (!table_scan_getnextslot(store->table_scan, ForwardScanDirection, store->slot))
+			return NULL;
+		slot_getallattrs(store->slot);
+		return store->slot;
+	}
+
+	if (store->index != NULL)
+	{
+		foreach (cell, store->plan->index_keys)
+		{
+			ScanKey key = &store->index_keys[foreach_current_index(cell)];
+
+			key->sk_argument = keys[lfirst_int(cell)];
+			key->sk_flags = nulls[lfirst_int(cell)] ? SK_ISNULL | SK_SEARCHNULL : 0;
+		}
+		index_rescan(store->index_scan, store->index_keys, list_length(store->plan->index_keys),
+					 NULL, 0);
+		if (fetch_match(store, store->index_scan, keys, nulls))
+			return store->slot;
+	}
+
+	/* Equal keys can differ in length, so the length of these does not say where to look. */
+	if (store->overflow != NULL)
+	{
+		ScanKeyData key;
+
+		ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT4EQ,
+					Int32GetDatum((int32) keys_hash(store->keys, keys, nulls)));
+		index_rescan(store->overflow_scan, &key, 1, NULL, 0);
+		if (fetch_match(store, store->overflow_scan, keys, nulls))
+			return store->slot;
+	}
+	return NULL;
+}
+
+static void
+visit_slot(Store *store, Span buckets, StoreVisitor visitor, void *arg)
+{
+	int64 position;
+
+	fold_poll();
+	slot_getallattrs(store->slot);
+	position = plan_position(store->plan, store->slot->tts_values, store->slot->tts_isnull);
+	if (position >= buckets.low && position <= buckets.high)
+		visitor(store->slot, arg);
+}
+
+static void
+visit_index(Store *store, Relation index, ScanKey keys, int nkeys, Span buckets,
+			StoreVisitor visitor, void *arg)
+{
+	IndexScanDesc scan = index_beginscan(store->data->rel, index, store->snapshot, NULL, nkeys, 0);
+
+	index_rescan(scan, keys, nkeys, NULL, 0);
+	while (index_getnext_slot(scan, ForwardScanDirection, store->slot))
+		visit_slot(store, buckets, visitor, arg);
+	index_endscan(scan);
+}
+
+/* Visit the groups of some buckets, in no particular order. */
+void
+store_visit(Store *store, Span buckets, StoreVisitor visitor, void *arg)
+{
+	const Timeline *timeline = store->plan->timeline;
+	ScanKeyData keys[2];
+
+	if (timeline == NULL || span_is_all(buckets))
+	{
+		TableScanDesc scan = table_beginscan(store->data->rel, store->snapshot, 0, NULL);
+
+		while (table_scan_getnextslot(scan, ForwardScanDirection, store->slot))
+			visit_slot(store, buckets, visitor, arg);
+		table_endscan(scan);
+		return;
+	}
+
+	init_index_key(&keys[0], store->index, 0, BTGreaterEqualStrategyNumber,
+				   position_value(buckets.low, timeline->key_type));
+	init_index_key(&keys[1], store->index, 0, BTLessEqualStrategyNumber,
+				   position_value(buckets.high, timeline->key_type));
+	visit_index(store, store->index, keys, 2, buckets, visitor, arg);
+
+	if (buckets.high == POSITION_OF_NULL)
+	{
+		keys[0].sk_flags = SK_ISNULL | SK_SEARCHNULL;
+		visit_index(store, store->index, keys, 1, buckets, visitor, arg);
+	}
+	if (store->overflow != NULL)
+		visit_index(store, store->overflow, NULL, 0, buckets, visitor, arg);
+}
+
+void
+store_visit_overflow(Store *store, StoreVisitor visitor, void *arg)
+{
+	if (store->overflow != NULL)
+		visit_index(store, store->overflow, NULL, 0, SPAN_ALL, visitor, arg);
+}
+
+static bool
+fits_index(const ViewPlan *plan, const Row *row)
+{
+	Size bytes = 0;
+	ListCell *cell;
+
+	foreach (cell, plan->index_keys)
+	{
+		int key = lfirst_int(cell);
+
+		if (!row->nulls[key])
+			bytes += plan->keys[key].typlen > 0 ? (Size) plan->keys[key].typlen
+												: toast_raw_datum_size(row->values[key]);
+	}
+	return plan->index_keys != NIL && bytes <= MAX_INDEXED_BYTES;
+}
+
+/* Replace a stored group.  "stored" is NULL for a new one, and "row" for one that is no more. */
+void
+store_put(Store *store, TupleTableSlot *stored, const Row *row)
+{
+	int overflow = store->plan->overflow_column;
+
+	store->growth += (row != NULL) - (stored != NULL);
+	if (row == NULL)
+	{
+		if (stored != NULL)
+			datarel_delete(store->data, &stored->tts_tid);
+		return;
+	}
+
+	if (overflow >= 0)
+	{
+		row->nulls[overflow] = fits_index(store->plan, row);
+		if (!row->nulls[overflow])
+			row->values[overflow] =
+				Int32GetDatum((int32) keys_hash(store->keys, row->values, row->nulls));
+	}
+	datarel_put(store->data, stored != NULL ? &stored->tts_tid : NULL, row->values, row->nulls);
+}
+
+void
+store_remove_unless_put(Store *store, TupleTableSlot *stored)
+{
+	if (table_tuple_satisfies_snapshot(store->data->rel, stored, SnapshotSelf))
+		store_put(store, stored, NULL);
+}
