@@ -1,0 +1,24 @@
+/*
+ * fdw.h
+ *	  The foreign tables through which a view reads what its store lacks.
+ *
+ * PART_PENDING has the groups to be computed, with the store's keys and results as its columns.
+ * PART_PENDING_KEYS has one row: the handle for fold.clean.  Being foreign tables, they are given
+ * the query's conditions and snapshot, and load our library with no hook installed.
+ */
+#ifndef FOLD_FDW_H
+#define FOLD_FDW_H
+
+#include "foreign/fdwapi.h"
+
+#include "catalog/objects.h"
+#include "query/plan.h"
+
+extern void fdw_create_tables(int view, const ViewPlan *plan, const FoldOptions *options,
+							  Oid owner);
+extern char *fdw_view_text(int view, const ViewPlan *plan, bool with_keys);
+
+extern void fdw_set_planner(FdwRoutine *routine);
+extern ListCell *fdw_condition_value(Expr *condition);
+
+#endif

@@ -1,0 +1,94 @@
+/*
+ * survey.c
+ *	  How much work a source has waiting, and since when.
+ */
+#include "postgres.h"
+
+#include "access/twophase.h"
+#include "executor/spi.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+
+#include "capture/log.h"
+#include "catalog/objects.h"
+#include "catalog/status.h"
+#include "catalog/trust.h"
+#include "worker/survey.h"
+
+static bool
+try_lock(Part part, int id)
+{
+	Oid relid = part_relid(part, id);
+
+	return OidIsValid(relid) && ConditionalLockRelationOid(relid, AccessShareLock) &&
+		   part_relid(part, id) == relid;
+}
+
+static bool
+survey_view(int view, Survey *survey)
+{
+	FoldOptions options;
+	ViewStatus status;
+	Trust trust;
+
+	if (!try_lock(PART_TRUST, view) || !try_lock(PART_STATUS, view) ||
+		!try_lock(PART_PENDING, view))
+		return false;
+
+	view_options(view, &options);
+	survey->max_lag = Min(survey->max_lag, options.max_lag);
+	survey->priority = Max(survey->priority, options.priority);
+
+	trust = trust_read(view, GetActiveSnapshot());
+	if (trust.withdrawals != NIL)
+		survey->build_at = DT_NOBEGIN;
+	else if (!trust_is_complete(&trust))
+	{
+		status_read(view, GetActiveSnapshot(), &status);
+		survey->build_at = Min(survey->build_at, status_retry_time(&status));
+	}
+	return true;
+}
+
+/* False if it cannot be told now: the source is being dropped, altered or restored. */
+bool
+survey_source(int log, Survey *survey)
+{
+	LogHead head;
+	ListCell *cell;
+
+	*survey = (Survey){PG_INT64_MAX, PG_INT32_MIN, DT_NOEND, DT_NOEND};
+	if (!try_lock(PART_LOG, log) || !try_lock(PART_LOG_INDEX, log))
+		return false;
+
+	head = log_head(log, GetActiveSnapshot());
+	if (head.paused)
+		return true;
+	if (head.has_entries)
+		survey->pending_since = head.first.since;
+
+	foreach (cell, log_views(log))
+	{
+		if (!survey_view(lfirst_int(cell), survey))
+			return false;
+	}
+	return true;
+}
+
+/* COMMIT PREPARED runs none of our code, so while one is to come the worker has to keep looking. */
+bool
+survey_prepared_transactions(void)
+{
+	bool found;
+
+	if (max_prepared_xacts == 0)
+		return false;
+
+	SPI_connect();
+	found =
+		SPI_execute("SELECT FROM pg_catalog.pg_prepared_xacts WHERE database = current_database()",
+					true, 1) == SPI_OK_SELECT &&
+		SPI_processed > 0;
+	SPI_finish();
+	return found;
+}

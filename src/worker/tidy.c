@@ -1,0 +1,91 @@
+/*
+ * tidy.c
+ *	  Vacuuming a source's log and stores.
+ *
+ * They turn over many times between two visits of autovacuum.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "commands/vacuum.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "catalog/objects.h"
+#include "worker/tidy.h"
+
+/* A larger store would hold up the folds for too long, and is left to autovacuum. */
+#define MAX_STORE_PAGES 8192
+
+typedef struct Chores
+{
+	List *relations;
+	bool in_use;
+} Chores;
+
+static void
+add_part(Chores *chores, Part part, int id)
+{
+	Oid relid = part_relid(part, id);
+	Relation rel;
+	LOCKTAG tag;
+	int users;
+
+	if (!OidIsValid(relid) || !ConditionalLockRelationOid(relid, AccessShareLock) ||
+		(rel = try_table_open(relid, NoLock)) == NULL)
+		return;
+
+	if (part != PART_STORE || RelationGetNumberOfBlocks(rel) <= MAX_STORE_PAGES)
+	{
+		SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+		GetLockConflicts(&tag, AccessExclusiveLock, &users);
+		chores->in_use |= users > 0;
+		chores->relations = lappend(
+			chores->relations,
+			makeVacuumRelation(makeRangeVar(DATA_SCHEMA, part_name(part, id), -1), relid, NIL));
+	}
+	table_close(rel, NoLock);
+}
+
+static DefElem *
+option(char *name, bool value)
+{
+	return makeDefElem(name, (Node *) makeString(value ? "on" : "off"), -1);
+}
+
+/*
+ * Call it in a transaction that has done nothing else, and in memory that outlives transactions.
+ * Shrinking the files needs an exclusive lock, so it is for idle times.
+ */
+void
+tidy_source(int log, bool shrink)
+{
+	VacuumStmt *vacuum = makeNode(VacuumStmt);
+	Chores chores = {0};
+	ListCell *cell;
+
+	add_part(&chores, PART_LOG, log);
+	foreach (cell, log_views(log))
+	{
+		add_part(&chores, PART_STORE, lfirst_int(cell));
+		add_part(&chores, PART_TRUST, lfirst_int(cell));
+		add_part(&chores, PART_STATUS, lfirst_int(cell));
+	}
+
+	/* VACUUM with no list would mean the whole database. */
+	if (chores.relations == NIL)
+		return;
+
+	/* It would also go on trying for the lock for seconds. */
+	vacuum->options =
+		list_make2(option("skip_locked", true), option("truncate", shrink && !chores.in_use));
+	vacuum->rels = chores.relations;
+	vacuum->is_vacuumcmd = true;
+
+	PortalContext = CurrentMemoryContext;
+	ExecVacuum(make_parsestate(NULL), vacuum, true);
+}
