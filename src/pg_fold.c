@@ -5,5 +5,23 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "utils/guc.h"
+
+#include "capture/capture.h"
+#include "catalog/wakeup.h"
+#include "query/cache.h"
+#include "read/pending.h"
 
 PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	wakeup_init();
+	view_cache_init();
+	capture_init();
+	pending_init();
+	MarkGUCPrefixReserved("fold");
+}

@@ -1,0 +1,85 @@
+/*
+ * arguments.c
+ *	  Checking the arguments of the commands.
+ *
+ * The commands are not strict: doing nothing for a NULL would look like success.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "catalog/objects.h"
+#include "compat.h"
+#include "view/view.h"
+
+#define MAX_DURATION_YEARS 100
+
+void
+argument_required(FunctionCallInfo fcinfo, int arg, const char *name)
+{
+	if (PG_ARGISNULL(arg))
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name),
+				 errhint("Pass a value, or leave out an argument that has a default.")));
+}
+
+/* An interval in microseconds, with months of 30 days. */
+int64
+argument_duration(FunctionCallInfo fcinfo, int arg, const char *name, int64 least)
+{
+	Interval *interval;
+	int64 days;
+	double seconds;
+
+	argument_required(fcinfo, arg, name);
+	interval = PG_GETARG_INTERVAL_P(arg);
+	days = (int64) interval->month * DAYS_PER_MONTH + interval->day;
+	seconds = fabs((double) days) * SECS_PER_DAY + fabs((double) interval->time) / USECS_PER_SEC;
+
+	if (seconds > (double) MAX_DURATION_YEARS * SECS_PER_YEAR ||
+		days * USECS_PER_DAY + interval->time < least)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("%s of \"%s\" is out of range", name,
+						DatumGetCString(DirectFunctionCall1(interval_out, PG_GETARG_DATUM(arg)))),
+				 errhint("Use an interval from %d milliseconds to %d years.", (int) (least / 1000),
+						 MAX_DURATION_YEARS)));
+	return days * USECS_PER_DAY + interval->time;
+}
+
+/*
+ * The continuous view that the first argument names, which cannot then be dropped.  The caller must
+ * own it, or have the privilege if that is not ACL_NO_RIGHTS.
+ */
+int
+argument_view(FunctionCallInfo fcinfo, AclMode privilege)
+{
+	Oid relid;
+	int view;
+
+	argument_required(fcinfo, 0, "view");
+	relid = PG_GETARG_OID(0);
+	if (get_rel_relkind(relid) == RELKIND_VIEW)
+		LockRelationOid(relid, AccessShareLock);
+
+	view = view_find(relid);
+	if (view == 0)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("\"%s\" is not a continuous view",
+							   DatumGetCString(DirectFunctionCall1(regclassout, relid))),
+						errhint("The continuous views are listed in fold.views.")));
+
+	if (!object_ownercheck(RelationRelationId, relid, GetUserId()) &&
+		(privilege == ACL_NO_RIGHTS ||
+		 pg_class_aclcheck(relid, GetUserId(), privilege) != ACLCHECK_OK))
+		aclcheck_error(privilege == ACL_NO_RIGHTS ? ACLCHECK_NOT_OWNER : ACLCHECK_NO_PRIV,
+					   OBJECT_VIEW, get_rel_name(relid));
+	return view;
+}

@@ -1,0 +1,209 @@
+/*
+ * create.c
+ *	  fold.create_view.
+ *
+ * Nothing is read from the source here.  The new view has no trust, so it answers from the source
+ * until the worker has built it, and writers are locked out only while the triggers are made.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "commands/tablecmds.h"
+#include "commands/view.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/varlena.h"
+
+#include "capture/log.h"
+#include "catalog/role.h"
+#include "catalog/status.h"
+#include "catalog/wakeup.h"
+#include "compat.h"
+#include "fold/recompute.h"
+#include "fold/store.h"
+#include "query/check.h"
+#include "query/obstacle.h"
+#include "query/source.h"
+#include "read/fdw.h"
+#include "view/view.h"
+
+#define MIN_LAG 1000
+
+enum
+{
+	ARG_NAME,
+	ARG_QUERY,
+	ARG_MAX_LAG,
+	ARG_PRIORITY,
+	ARG_CLOSE_AFTER,
+	ARG_KEEP,
+};
+
+PG_FUNCTION_INFO_V1(fold_create_view);
+
+static FoldOptions
+read_options(FunctionCallInfo fcinfo)
+{
+	argument_required(fcinfo, ARG_PRIORITY, "priority");
+	if (!PG_ARGISNULL(ARG_KEEP))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("option \"keep\" is not supported yet"),
+				 errhint("Leave it out: the view keeps a bucket for as long as the table has "
+						 "its rows.")));
+
+	return (FoldOptions){argument_duration(fcinfo, ARG_MAX_LAG, "max_lag", MIN_LAG),
+						 argument_duration(fcinfo, ARG_CLOSE_AFTER, "close_after", 0),
+						 PG_GETARG_INT32(ARG_PRIORITY)};
+}
+
+/* Resolve the name, and check that the user may create it. */
+static RangeVar *
+read_name(text *name)
+{
+	RangeVar *relation = makeRangeVarFromNameList(textToQualifiedNameList(name));
+	Oid existing;
+	Oid schema = RangeVarGetAndCheckCreationNamespace(relation, NoLock, &existing);
+
+	if (relation->relpersistence == RELPERSISTENCE_TEMP)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("continuous view \"%s\" cannot be temporary", relation->relname),
+						errhint("Name a permanent schema.")));
+	if (OidIsValid(existing))
+		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_TABLE),
+						errmsg("relation \"%s\" already exists", relation->relname),
+						errhint("Choose another name, or drop it first.")));
+
+	relation->schemaname = get_namespace_name(schema);
+	return relation;
+}
+
+/* Start the query on no rows, to meet any missing privilege or function now. */
+static void
+try_plan(const ViewPlan *plan)
+{
+	Query *query = source_groups_query(plan, NIL);
+
+	finisher_create(plan, false);
+	query->limitCount = (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0),
+										   false, FLOAT8PASSBYVAL);
+	query->limitOption = LIMIT_OPTION_COUNT;
+	recompute_run(query, GetActiveSnapshot(), NULL, NULL);
+}
+
+/* Split a query as it would be if the current user made a view of it. */
+ViewPlan *
+view_plan_for_user(Query *query)
+{
+	RoleSwitch saved;
+	ViewPlan *plan;
+
+	role_enter(GetUserId(), &saved);
+	plan = plan_build(query, false);
+	try_plan(plan);
+	role_leave(&saved);
+	return plan;
+}
+
+static void
+lock_source(Oid source)
+{
+	Obstacle obstacle;
+
+	if (pg_class_aclcheck(source, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("permission denied for table %s", get_rel_name(source)),
+						errhint("A continuous view needs the TRIGGER privilege on its table.")));
+
+	source_lock_out_writers(source, ShareRowExclusiveLock);
+
+	/* The table may have been altered while we waited. */
+	if (source_obstacle(source, &obstacle))
+		query_refuse(obstacle.what, obstacle.detail, obstacle.hint);
+}
+
+/* From a tree, because parsing the user's text as the superuser could run the user's functions. */
+static Oid
+define_view(RangeVar *name, Query *query, Oid owner)
+{
+	CreateStmt *create = makeNode(CreateStmt);
+	Oid relid;
+	ListCell *cell;
+
+	create->relation = name;
+	foreach (cell, query->targetList)
+	{
+		TargetEntry *column = lfirst_node(TargetEntry, cell);
+		Node *expr = (Node *) column->expr;
+
+		if (!column->resjunk)
+			create->tableElts =
+				lappend(create->tableElts, makeColumnDef(column->resname, exprType(expr),
+														 exprTypmod(expr), exprCollation(expr)));
+	}
+
+	relid = DefineRelation(create, RELKIND_VIEW, owner, NULL, NULL).objectId;
+	CommandCounterIncrement();
+	StoreViewQuery(relid, query, false);
+	CommandCounterIncrement();
+	return relid;
+}
+
+static Oid
+create_relations(RangeVar *name, Query *query, const ViewPlan *plan, const FoldOptions *options,
+				 int log)
+{
+	Oid owner = GetUserId();
+	int view = part_reserve_id(PART_PENDING);
+	RoleSwitch saved;
+	Oid relid;
+
+	role_enter_admin(&saved);
+	define_view(makeRangeVar(DATA_SCHEMA, part_name(PART_DEFINITION, view), -1), query, owner);
+	store_create(view, plan, owner);
+	trust_create(view, log, owner);
+	status_create(view, owner);
+	fdw_create_tables(view, plan, options, owner);
+
+	relid = define_view(name, query_analyze(fdw_view_text(view, plan, false)), owner);
+	role_leave(&saved);
+	return relid;
+}
+
+Datum
+fold_create_view(PG_FUNCTION_ARGS)
+{
+	FoldOptions options = read_options(fcinfo);
+	RangeVar *name;
+	Query *query;
+	ViewPlan *plan;
+	int log;
+	Oid relid;
+
+	PreventCommandIfReadOnly("fold.create_view()");
+	argument_required(fcinfo, ARG_NAME, "name");
+	argument_required(fcinfo, ARG_QUERY, "query");
+	name = read_name(PG_GETARG_TEXT_PP(ARG_NAME));
+	query = query_parse(text_to_cstring(PG_GETARG_TEXT_PP(ARG_QUERY)));
+	plan = view_plan_for_user(query);
+
+	lock_source(plan->source);
+	if ((log = log_find(plan->source)) == 0)
+	{
+		log = part_reserve_id(PART_LOG);
+		log_create(log, plan->source);
+	}
+	relid = create_relations(name, query, plan, &options, log);
+	source_sync_capture(log);
+
+	wakeup_at_commit(true);
+	PG_RETURN_OID(relid);
+}

@@ -1,0 +1,340 @@
+/*
+ * ddl.c
+ *	  Reactions to commands that change a source or a view without passing through the log.
+ *
+ * They withdraw trust, and see to the triggers.  They go by what a command did rather than by what
+ * is missing, so that they stay out of the way of a restore, which brings its own triggers.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "commands/event_trigger.h"
+#include "executor/spi.h"
+#include "tcop/deparse_utility.h"
+#include "utils/lsyscache.h"
+
+#include "capture/triggers.h"
+#include "catalog/datarel.h"
+#include "catalog/role.h"
+#include "catalog/trust.h"
+#include "compat.h"
+#include "view/partitions.h"
+#include "view/view.h"
+
+PG_FUNCTION_INFO_V1(fold_ddl_start);
+PG_FUNCTION_INFO_V1(fold_ddl_end);
+PG_FUNCTION_INFO_V1(fold_ddl_drop);
+
+static Node *
+command_of(FunctionCallInfo fcinfo)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		elog(ERROR, "not called by the event trigger manager");
+	return ((EventTriggerData *) fcinfo->context)->parsetree;
+}
+
+static bool
+is_our_concern(void)
+{
+	return !admin_is_executing() && part_ids(PART_PENDING) != NIL;
+}
+
+static Oid
+resolve(const RangeVar *name)
+{
+	return RangeVarGetRelid(name, NoLock, true);
+}
+
+/* Runs a query of one of the server's event trigger functions.  Call SPI_finish afterwards. */
+static SPITupleTable *
+select_events(const char *sql)
+{
+	RoleSwitch saved;
+
+	SPI_connect();
+	role_enter_admin(&saved);
+	if (SPI_execute(sql, true, 0) != SPI_OK_SELECT)
+		elog(ERROR, "could not execute \"%s\"", sql);
+	role_leave(&saved);
+	return SPI_tuptable;
+}
+
+static Datum
+event_column(SPITupleTable *events, uint64 row, int column)
+{
+	bool isnull;
+
+	return SPI_getbinval(events->vals[row], events->tupdesc, column, &isnull);
+}
+
+static void
+refuse_renaming_trigger(const RenameStmt *rename)
+{
+	if (rename->renameType == OBJECT_TRIGGER && trigger_log(rename->subname) != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				 errmsg("cannot rename trigger \"%s\" of a continuous view", rename->subname),
+				 errhint("It goes away with the last continuous view of the table.")));
+}
+
+static void
+refuse_replacing_view(const ViewStmt *create)
+{
+	Oid existing =
+		get_relname_relid(create->view->relname, RangeVarGetCreationNamespace(create->view));
+
+	if (view_find(existing) != 0)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("cannot replace continuous view \"%s\"", create->view->relname),
+						errhint("Use DROP VIEW, and then fold.create_view.")));
+}
+
+Datum
+fold_ddl_start(PG_FUNCTION_ARGS)
+{
+	Node *command = command_of(fcinfo);
+
+	if (!is_our_concern())
+		PG_RETURN_VOID();
+
+	if (IsA(command, RenameStmt))
+		refuse_renaming_trigger((RenameStmt *) command);
+	else if (IsA(command, ViewStmt) && ((ViewStmt *) command)->replace)
+		refuse_replacing_view((ViewStmt *) command);
+	partitions_note_departures(command);
+	PG_RETURN_VOID();
+}
+
+/* The logs of the sources that an ALTER TABLE of this table can reach. */
+static List *
+logs_around(Oid table)
+{
+	List *logs = partitions_logs_fed_by(table);
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(table, NoLock, NULL))
+	{
+		int log = log_find(lfirst_oid(cell));
+
+		if (log != 0)
+			logs = list_append_unique_int(logs, log);
+	}
+	return logs;
+}
+
+/* An obstacle has come or gone.  Either way the views are to be looked at afresh. */
+static void
+on_obstacle_change(Oid table)
+{
+	ListCell *cell;
+
+	foreach (cell, partitions_logs_fed_by(table))
+	{
+		source_warn_of_obstacle(lfirst_int(cell));
+		trust_withdraw_all_views(lfirst_int(cell), NIL);
+	}
+}
+
+/*
+ * Enabling withdraws trust too: a build that began while the triggers were off would otherwise
+ * finish to find them on.  A NULL name is all of the table's triggers.
+ */
+static void
+on_trigger_change(Oid table, const char *name, bool to_always)
+{
+	ListCell *cell;
+
+	foreach (cell, logs_around(table))
+	{
+		int log = lfirst_int(cell);
+
+		if (name != NULL && trigger_log(name) != log)
+			continue;
+		if (!to_always)
+			triggers_fire_always(log, table);
+		trust_withdraw_all_views(log, NIL);
+	}
+}
+
+static void
+on_expression_change(Oid table)
+{
+	ListCell *cell;
+
+	foreach (cell, logs_around(table))
+	{
+		source_sync_capture(lfirst_int(cell));
+		trust_withdraw_all_views(lfirst_int(cell), NIL);
+	}
+}
+
+static void
+on_alter_table(Oid table, const AlterTableCmd *alter)
+{
+	switch (alter->subtype)
+	{
+		case AT_AttachPartition:
+			partitions_on_attach(resolve(castNode(PartitionCmd, alter->def)->name));
+			break;
+		case AT_DetachPartition:
+		case AT_DetachPartitionFinalize:
+			partitions_on_detach(table, resolve(castNode(PartitionCmd, alter->def)->name));
+			break;
+
+		case AT_EnableTrig:
+		case AT_EnableAlwaysTrig:
+		case AT_EnableReplicaTrig:
+		case AT_DisableTrig:
+		case AT_EnableTrigAll:
+		case AT_DisableTrigAll:
+		case AT_EnableTrigUser:
+		case AT_DisableTrigUser:
+			on_trigger_change(table, alter->name, alter->subtype == AT_EnableAlwaysTrig);
+			break;
+
+		case AT_AddInherit:
+		case AT_DropInherit:
+			on_obstacle_change(resolve(castNode(RangeVar, alter->def)));
+			on_obstacle_change(table);
+			break;
+		case AT_SetLogged:
+		case AT_SetUnLogged:
+			on_obstacle_change(table);
+			break;
+		case AT_EnableRowSecurity:
+		case AT_DisableRowSecurity:
+			/* A partition's policies do not apply to queries of its parent. */
+			if (log_find(table) != 0)
+				on_obstacle_change(table);
+			break;
+
+		case AT_ChangeOwner:
+			view_follow_owner(table);
+			break;
+		default:
+			if (compat_sets_expression(alter->subtype))
+				on_expression_change(table);
+			break;
+	}
+}
+
+static void
+on_create_table(Oid table, const CreateStmt *create)
+{
+	ListCell *cell;
+
+	if (create->partbound != NULL)
+		partitions_on_attach(table);
+	else
+	{
+		foreach (cell, create->inhRelations)
+			on_obstacle_change(resolve(lfirst(cell)));
+	}
+}
+
+/* A restore creates our materialized views unpopulated, and may refresh them, which empties them.
+ */
+static void
+on_emptied(Oid relid)
+{
+	static const Part parts[] = {PART_LOG, PART_STORE, PART_TRUST, PART_STATUS};
+
+	for (size_t i = 0; i < lengthof(parts); i++)
+	{
+		int id = part_id(parts[i], relid);
+
+		if (id == 0)
+			continue;
+		datarel_mark_populated(relid);
+		if (parts[i] == PART_LOG)
+			trust_withdraw_all_views(id, NIL);
+		else
+			trust_withdraw(id, NIL);
+	}
+}
+
+static void
+on_function_change(Oid function)
+{
+	ListCell *cell;
+
+	foreach (cell, part_ids_using(PART_DEFINITION, ProcedureRelationId, function))
+		trust_withdraw(lfirst_int(cell), NIL);
+}
+
+static void
+on_command(const CollectedCommand *command)
+{
+	Node *tree = command->parsetree;
+	ObjectAddress object = command->d.simple.address;
+	ListCell *cell;
+
+	if (command->type == SCT_AlterTable)
+	{
+		foreach (cell, command->d.alterTable.subcmds)
+			on_alter_table(
+				command->d.alterTable.objectId,
+				castNode(AlterTableCmd, ((CollectedATSubcmd *) lfirst(cell))->parsetree));
+	}
+	else if (command->type != SCT_Simple)
+		return;
+	else if (IsA(tree, CreateStmt) || IsA(tree, CreateForeignTableStmt))
+		on_create_table(object.objectId, (CreateStmt *) tree);
+	else if (IsA(tree, CreateTableAsStmt) || IsA(tree, RefreshMatViewStmt))
+		on_emptied(object.objectId);
+	else if (IsA(tree, CreateTrigStmt) && ((CreateTrigStmt *) tree)->replace)
+		on_trigger_change(resolve(((CreateTrigStmt *) tree)->relation),
+						  ((CreateTrigStmt *) tree)->trigname, false);
+	else if (object.classId == ProcedureRelationId && !IsA(tree, RenameStmt) &&
+			 !IsA(tree, AlterOwnerStmt) && !IsA(tree, AlterObjectSchemaStmt))
+		on_function_change(object.objectId);
+}
+
+Datum
+fold_ddl_end(PG_FUNCTION_ARGS)
+{
+	Node *command = command_of(fcinfo);
+	SPITupleTable *events;
+
+	/* A restore may come to our materialized views before anything else of a view's. */
+	if (IsA(command, CreateTableAsStmt) ? admin_is_executing() : !is_our_concern())
+		PG_RETURN_VOID();
+
+	events = select_events("SELECT command FROM pg_event_trigger_ddl_commands()");
+	for (uint64 i = 0; i < events->numvals; i++)
+		on_command((CollectedCommand *) DatumGetPointer(event_column(events, i, 1)));
+	SPI_finish();
+	PG_RETURN_VOID();
+}
+
+Datum
+fold_ddl_drop(PG_FUNCTION_ARGS)
+{
+	SPITupleTable *events;
+	bool view_dropped = false;
+
+	command_of(fcinfo);
+	if (admin_is_executing())
+		PG_RETURN_VOID();
+
+	events = select_events("SELECT objid, object_type = 'view', original, address_names[3] "
+						   "FROM pg_event_trigger_dropped_objects() "
+						   "WHERE object_type IN ('view', 'trigger') AND NOT is_temporary");
+	for (uint64 i = 0; i < events->numvals; i++)
+		view_dropped |= DatumGetBool(event_column(events, i, 2));
+	if (view_dropped)
+		view_drop_leftovers();
+
+	for (uint64 i = 0; i < events->numvals; i++)
+	{
+		char *trigger = SPI_getvalue(events->vals[i], events->tupdesc, 4);
+
+		if (trigger != NULL && trigger_log(trigger) != 0)
+			partitions_on_trigger_drop(trigger, DatumGetObjectId(event_column(events, i, 1)),
+									   DatumGetBool(event_column(events, i, 3)));
+	}
+	SPI_finish();
+	PG_RETURN_VOID();
+}

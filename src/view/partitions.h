@@ -1,0 +1,16 @@
+/*
+ * partitions.h
+ *	  Reactions to whole tables of rows joining or leaving a source.
+ */
+#ifndef FOLD_PARTITIONS_H
+#define FOLD_PARTITIONS_H
+
+#include "nodes/pg_list.h"
+
+extern List *partitions_logs_fed_by(Oid table);
+extern void partitions_note_departures(Node *command);
+extern void partitions_on_attach(Oid partition);
+extern void partitions_on_detach(Oid parent, Oid partition);
+extern void partitions_on_trigger_drop(const char *name, Oid trigger, bool explicit);
+
+#endif

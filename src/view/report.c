@@ -1,0 +1,214 @@
+/*
+ * report.c
+ *	  fold.views.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "optimizer/plancat.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "capture/log.h"
+#include "catalog/attempt.h"
+#include "catalog/objects.h"
+#include "catalog/status.h"
+#include "catalog/wakeup.h"
+#include "compat.h"
+#include "query/cache.h"
+
+enum
+{
+	COLUMN_VIEW_NAME,
+	COLUMN_SOURCE,
+	COLUMN_STATE,
+	COLUMN_PENDING_ROWS,
+	COLUMN_LAG,
+	COLUMN_STORED_GROUPS,
+	COLUMN_ROWS_FOLDED,
+	COLUMN_GROUPS_RECOMPUTED,
+	COLUMN_FOLD_TIME,
+	COLUMN_MISSED_DEADLINES,
+	COLUMN_CLOSED_BEFORE,
+	COLUMN_LAST_ERROR,
+	COLUMN_MAX_LAG,
+	COLUMN_PRIORITY,
+	COLUMN_CLOSE_AFTER,
+	COLUMN_STORE_BYTES,
+	COLUMN_LOG_BYTES,
+	COLUMN_BUILD_PROGRESS,
+	NUM_COLUMNS
+};
+
+typedef struct Report
+{
+	int view;
+	int log;
+	FoldOptions options;
+	Datum values[NUM_COLUMNS];
+	bool nulls[NUM_COLUMNS];
+} Report;
+
+PG_FUNCTION_INFO_V1(fold_views);
+
+static void
+put(Report *report, int column, Datum value)
+{
+	report->values[column] = value;
+	report->nulls[column] = false;
+}
+
+static void
+put_duration(Report *report, int column, int64 microseconds)
+{
+	Interval *interval = palloc0(sizeof(Interval));
+
+	interval->day = (int32) (microseconds / USECS_PER_DAY);
+	interval->time = microseconds % USECS_PER_DAY;
+	put(report, column, IntervalPGetDatum(interval));
+}
+
+static void
+put_size(Report *report, int column, Part part, int id)
+{
+	put(report, column,
+		DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(part_relid(part, id))));
+}
+
+static void
+report_backlog(Report *report, const LogHead *head)
+{
+	LogScan *scan = log_scan_begin(report->log, GetActiveSnapshot());
+	LogEntry entry;
+	int64 rows = 0;
+
+	while (log_scan_next(scan, &entry))
+		rows += entry.rows;
+	log_scan_end(scan);
+
+	put(report, COLUMN_PENDING_ROWS, Int64GetDatum(rows));
+	put_duration(report, COLUMN_LAG,
+				 head->has_entries ? Max(GetCurrentTimestamp() - head->first.since, 0) : 0);
+}
+
+/* Buckets before the one that holds this instant are closed. */
+static void
+report_closing(void *arg)
+{
+	Report *report = arg;
+	const Timeline *timeline = view_open(report->view)->plan->timeline;
+	TimestampTz instant = GetCurrentTimestamp() - report->options.close_after;
+
+	if (timeline != NULL && timeline->column_type == TIMESTAMPTZOID)
+		put(report, COLUMN_CLOSED_BEFORE,
+			TimestampTzGetDatum(timeline_bucket_start(timeline, instant)));
+}
+
+/* An estimate, since the rows still to come have not been counted. */
+static double
+build_progress(Oid source, const ViewStatus *status)
+{
+	double rows = 0;
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(source, NoLock, NULL))
+	{
+		Relation table;
+		BlockNumber pages;
+		double tuples;
+		double all_visible;
+
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock) ||
+			(table = try_table_open(lfirst_oid(cell), NoLock)) == NULL)
+			continue;
+		estimate_rel_size(table, NULL, &pages, &tuples, &all_visible);
+		rows += Max(tuples, 0);
+		table_close(table, AccessShareLock);
+	}
+	return Min((double) status->rows_built / Max(rows, 1), 0.99);
+}
+
+static void
+report_view(Report *report, bool show_error)
+{
+	Snapshot snapshot = GetActiveSnapshot();
+	Oid source = log_source(report->log);
+	LogHead head = log_head(report->log, snapshot);
+	Trust trust = trust_read(report->view, snapshot);
+	bool built = trust_is_complete(&trust);
+	ViewStatus status;
+
+	status_read(report->view, snapshot, &status);
+	view_options(report->view, &report->options);
+	if (!head.paused && (head.has_entries || !built))
+		wakeup_if_absent();
+
+	put(report, COLUMN_SOURCE, ObjectIdGetDatum(source));
+	put(report, COLUMN_STATE,
+		CStringGetTextDatum(status.last_error != NULL ? "failed"
+							: head.paused			  ? "paused"
+							: built					  ? "live"
+													  : "building"));
+	report_backlog(report, &head);
+	put(report, COLUMN_STORED_GROUPS, Int64GetDatum(status.stored_groups));
+	put(report, COLUMN_ROWS_FOLDED, Int64GetDatum(status.rows_folded));
+	put(report, COLUMN_GROUPS_RECOMPUTED, Int64GetDatum(status.groups_recomputed));
+	put_duration(report, COLUMN_FOLD_TIME, status.fold_time);
+	put(report, COLUMN_MISSED_DEADLINES, Int64GetDatum(status.missed_deadlines));
+	if (status.last_error != NULL && show_error)
+		put(report, COLUMN_LAST_ERROR, CStringGetTextDatum(status.last_error));
+	put_duration(report, COLUMN_MAX_LAG, report->options.max_lag);
+	put(report, COLUMN_PRIORITY, Int32GetDatum(report->options.priority));
+	put_duration(report, COLUMN_CLOSE_AFTER, report->options.close_after);
+	put_size(report, COLUMN_STORE_BYTES, PART_STORE, report->view);
+	put_size(report, COLUMN_LOG_BYTES, PART_LOG, report->log);
+	put(report, COLUMN_BUILD_PROGRESS, Float8GetDatum(built ? 1 : build_progress(source, &status)));
+
+	/* Monitoring must not wait behind DDL on the table, nor fail along with a view. */
+	if (ConditionalLockRelationOid(source, AccessShareLock))
+	{
+		attempt(report_closing, report);
+		UnlockRelationOid(source, AccessShareLock);
+	}
+}
+
+Datum
+fold_views(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	bool monitor = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach (cell, part_ids(PART_PENDING))
+	{
+		Report report = {lfirst_int(cell)};
+		Oid relid = view_relid(report.view);
+		bool owner;
+
+		if (!OidIsValid(relid))
+			continue;
+		LockRelationOid(relid, AccessShareLock);
+		report.log = view_log(report.view);
+		if (view_relid(report.view) != relid || !OidIsValid(part_relid(PART_LOG_INDEX, report.log)))
+			continue;
+
+		/* An error's message can quote a row of the table. */
+		owner = object_ownercheck(RelationRelationId, relid, GetUserId());
+		if (owner || monitor || pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
+		{
+			memset(report.nulls, true, sizeof(report.nulls));
+			put(&report, COLUMN_VIEW_NAME, ObjectIdGetDatum(relid));
+			report_view(&report, owner || monitor);
+			tuplestore_putvalues(result->setResult, result->setDesc, report.values, report.nulls);
+		}
+	}
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,29 @@
+/*
+ * view.h
+ *	  What the commands and the reactions to DDL share.
+ */
+#ifndef FOLD_VIEW_H
+#define FOLD_VIEW_H
+
+#include "fmgr.h"
+#include "storage/lockdefs.h"
+#include "utils/acl.h"
+
+#include "query/plan.h"
+
+/* arguments.c */
+extern void argument_required(FunctionCallInfo fcinfo, int arg, const char *name);
+extern int64 argument_duration(FunctionCallInfo fcinfo, int arg, const char *name, int64 least);
+extern int argument_view(FunctionCallInfo fcinfo, AclMode privilege);
+
+/* create.c */
+extern ViewPlan *view_plan_for_user(Query *query);
+
+/* membership.c */
+extern void source_lock_out_writers(Oid source, LOCKMODE lockmode);
+extern void source_sync_capture(int log);
+extern bool source_warn_of_obstacle(int log);
+extern void view_drop_leftovers(void);
+extern void view_follow_owner(Oid relid);
+
+#endif
