@@ -46,5 +46,12 @@ test-regress:
 test-python:
 	@$(STAGED) pytest $(ARGS)
 
+# CSV goes through the environment, so that any file name survives the shell.
+demo:
+	@$(STAGED) python -m scripts.demo $(ARGS) $${CSV:+"$$CSV"}
+
+bench:
+	@$(STAGED) python -m bench $(ARGS)
+
 lint:
 	@WERROR=1 $(STAGED) scripts/lint.sh
