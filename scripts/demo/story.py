@@ -13,9 +13,9 @@ from scripts.demo.database import Database, Group
 from scripts.demo.feed import WIDTHS, Feed, Reading
 from scripts.demo.screen import BOLD, DIM, GREEN, PLAIN, YELLOW, Line, Screen
 
-FRAMES = 80
+FRAMES = 60
 FRAME_SECONDS = 0.1
-READING_SECONDS = 2.5
+READING_SECONDS = 2
 STREAM_ROWS = 9
 CHANGE_ROWS = 3
 
