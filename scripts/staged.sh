@@ -85,7 +85,9 @@ build_and_install() {
 	fi
 
 	if [[ ${WERROR:-} ]]; then
-		flags+=" -Wall -Wextra -Werror -Wno-unused-parameter"
+		flags+=" -Wall -Wextra -Werror"
+		# The server fixes the signatures of callbacks, and C zeroes the fields that are left out.
+		flags+=" -Wno-unused-parameter -Wno-missing-field-initializers"
 		flags+=" -isystem $("$pg_config" --includedir-server)"
 	fi
 	say "Building for $version"
