@@ -24,6 +24,7 @@ typedef enum StateTag
 	TAG_FLOAT_STATS = 7,
 	TAG_REGRESSION = 8,
 	TAG_INTERVAL = 9,
+	TAG_BAG = 10,
 } StateTag;
 
 /* The bits that one term of a sum can have: from 2^low up to, but not including, 2^high. */

@@ -77,35 +77,6 @@ sort_key(Datum value, KeyType type)
 	}
 }
 
-static int
-compare_images(const Ordering *ordering, Datum a, Datum b)
-{
-	const char *a_bytes = DatumGetPointer(a);
-	const char *b_bytes = DatumGetPointer(b);
-
-	if (ordering->typbyval)
-	{
-		/* The rest of a Datum depends on where the value came from. */
-		int unused_bits = (int) (sizeof(Datum) - ordering->typlen) * BITS_PER_BYTE;
-
-		a <<= unused_bits;
-		b <<= unused_bits;
-		return (a > b) - (a < b);
-	}
-	if (ordering->typlen == -1)
-	{
-		Size a_length = VARSIZE_ANY_EXHDR(a_bytes);
-		Size b_length = VARSIZE_ANY_EXHDR(b_bytes);
-
-		if (a_length != b_length)
-			return a_length < b_length ? -1 : 1;
-		return memcmp(VARDATA_ANY(a_bytes), VARDATA_ANY(b_bytes), a_length);
-	}
-	if (ordering->typlen == -2)
-		return strcmp(a_bytes, b_bytes);
-	return memcmp(a_bytes, b_bytes, ordering->typlen);
-}
-
 /* Is a strictly more extreme than b? */
 static bool
 precedes(Ordering *ordering, Datum a, Datum b)
@@ -121,7 +92,8 @@ precedes(Ordering *ordering, Datum a, Datum b)
 	}
 
 	order = ApplySortComparator(a, false, b, false, &ordering->sort);
-	return (order != 0 ? order : compare_images(ordering, a, b)) < 0;
+	return (order != 0 ? order : state_compare_images(a, b, ordering->typlen, ordering->typbyval)) <
+		   0;
 }
 
 /* Keep the value if it is the most extreme so far. */

@@ -102,6 +102,13 @@ row_is_null(const StateRows *rows, int arg, int i)
 	return rows->nulls[arg] != NULL && rows->nulls[arg][i];
 }
 
+static inline void
+row_arguments(const StateRows *rows, int nargs, int i, NullableDatum *args)
+{
+	for (int arg = 0; arg < nargs; arg++)
+		args[arg] = (NullableDatum){rows->values[arg][i], row_is_null(rows, arg, i)};
+}
+
 static inline void *
 row_state(const StateRows *rows, int i)
 {

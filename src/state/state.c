@@ -73,6 +73,8 @@ describe(const KnownAggregate *known)
 	agg->result = known->result;
 	if (OidIsValid(known->argtype))
 		agg->nargs = known->kind == &regression_kind ? 2 : 1;
+	agg->shared = true;
+	agg->is_result = known->kind == &count_kind;
 	agg->stored_type = known->kind == &count_kind ? INT8OID : BYTEAOID;
 	agg->inexact = (known->argtype == FLOAT4OID || known->argtype == FLOAT8OID) &&
 				   known->result != RESULT_COUNT;
@@ -94,6 +96,35 @@ bool
 state_serves(const StateAggregate *agg, const StateAggregate *other)
 {
 	return (agg->kind == other->kind || agg->kind->extends == other->kind) &&
-		   agg->argtype == other->argtype && agg->sortop == other->sortop &&
-		   agg->collation == other->collation;
+		   (agg->shared || agg->aggfnoid == other->aggfnoid) && agg->argtype == other->argtype &&
+		   agg->sortop == other->sortop && agg->collation == other->collation;
+}
+
+int
+state_compare_images(Datum a, Datum b, int16 typlen, bool typbyval)
+{
+	const char *a_bytes = DatumGetPointer(a);
+	const char *b_bytes = DatumGetPointer(b);
+
+	if (typbyval)
+	{
+		/* The rest of a Datum depends on where the value came from. */
+		int unused_bits = (int) (sizeof(Datum) - typlen) * BITS_PER_BYTE;
+
+		a <<= unused_bits;
+		b <<= unused_bits;
+		return (a > b) - (a < b);
+	}
+	if (typlen == -1)
+	{
+		Size a_length = VARSIZE_ANY_EXHDR(a_bytes);
+		Size b_length = VARSIZE_ANY_EXHDR(b_bytes);
+
+		if (a_length != b_length)
+			return a_length < b_length ? -1 : 1;
+		return memcmp(VARDATA_ANY(a_bytes), VARDATA_ANY(b_bytes), a_length);
+	}
+	if (typlen == -2)
+		return strcmp(a_bytes, b_bytes);
+	return memcmp(a_bytes, b_bytes, typlen);
 }

@@ -6,15 +6,15 @@
  * it needs beyond that it allocates in the context that is passed in, so a caller frees states by
  * resetting that context.  Temporary memory and results go to CurrentMemoryContext.
  *
- * Every state ignores a row in which any argument is NULL.  Order and chunking never change a
- * state's encoding or its results.
+ * Each kind gives NULL arguments the meaning that its aggregate does.  Order and chunking never
+ * change the encoding or the results of a kind of ours.
  */
 #ifndef FOLD_STATE_H
 #define FOLD_STATE_H
 
 #include "catalog/pg_type_d.h"
 
-#define STATE_MAX_ARGS 2
+#define STATE_MAX_ARGS 8
 
 typedef struct StateAggregate StateAggregate;
 
@@ -53,23 +53,30 @@ typedef struct StateKind
 	 */
 	bool (*removal_matters)(const StateAggregate *agg, const void *state, const void *removed);
 
+	/* If not NULL, takes the removed rows out of "state" where they matter. */
+	void (*subtract)(const StateAggregate *agg, void *state, const void *removed,
+					 MemoryContext context);
+
 	/* The kind, if any, whose state is the beginning of this one's. */
 	const struct StateKind *extends;
 } StateKind;
 
-/* One of PostgreSQL's aggregates, and how to keep it as a state. */
+/* An aggregate, and how to keep it as a state. */
 struct StateAggregate
 {
 	const StateKind *kind; /* of its state */
 	Oid aggfnoid;
 	int nargs;
-	Oid stored_type; /* int8, bytea, or the argument's type */
-	bool inexact;	 /* PostgreSQL's own result depends on the order of rows, and ours does not */
-	int result;		 /* which result to finish; private to the kind */
+	Oid stored_type;
+	bool inexact; /* PostgreSQL's own result depends on the order of rows, and ours does not */
+	int result;	  /* which result to finish; private to the kind */
 	void *private;
 	Oid argtype; /* of the first argument, as the kind reads it */
 	Oid sortop;	 /* these two are valid for extremes only */
 	Oid collation;
+	bool is_result;	 /* the stored value is just what aggregate aggfnoid returns */
+	bool is_foreign; /* the stored value is the state of somebody else's aggregate */
+	bool shared;	 /* other aggregates have the same state */
 };
 
 /*
@@ -80,6 +87,9 @@ extern StateAggregate *state_aggregate(Oid aggfnoid, Oid argtype, Oid collation)
 
 /* Given the same arguments, can other->kind->finish(other, ...) work on the state of agg? */
 extern bool state_serves(const StateAggregate *agg, const StateAggregate *other);
+
+/* Orders values by their bytes, to break ties between equal ones.  Neither may be toasted. */
+extern int state_compare_images(Datum a, Datum b, int16 typlen, bool typbyval);
 
 static inline bool
 state_is_reversible(const StateAggregate *agg)
@@ -94,7 +104,7 @@ state_is_reversible(const StateAggregate *agg)
 static inline bool
 state_has_encoding(const StateAggregate *agg)
 {
-	return state_is_reversible(agg) && agg->stored_type == BYTEAOID;
+	return agg->stored_type == BYTEAOID && !OidIsValid(agg->sortop) && !agg->is_foreign;
 }
 
 #endif
