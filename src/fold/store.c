@@ -35,6 +35,7 @@ struct Store
 	KeyOps *keys;
 	TupleTableSlot *slot;
 	int64 growth;
+	MemoryContext context;
 
 	Relation index; /* each is NULL if the view has no use for it */
 	IndexScanDesc index_scan;
@@ -114,6 +115,7 @@ store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode)
 
 	store->plan = plan;
 	store->snapshot = snapshot;
+	store->context = CurrentMemoryContext;
 	store->data = datarel_open(PART_STORE, view->id, lockmode);
 	plan_check_columns(plan, store->data->rel, plan->store_desc->natts);
 	store->keys = keys_prepare(plan);
@@ -174,9 +176,8 @@ fetch_match(Store *store, IndexScanDesc scan, const Datum *keys, const bool *nul
 	return false;
 }
 
-/* NULL if the group is not stored.  The slot is good until the next call. */
-TupleTableSlot *
-store_find(Store *store, const Datum *keys, const bool *nulls)
+static TupleTableSlot *
+search(Store *store, const Datum *keys, const bool *nulls)
 {
 	ListCell *cell;
 
@@ -216,6 +217,18 @@ store_find(Store *store, const Datum *keys, const bool *nulls)
 			return store->slot;
 	}
 	return NULL;
+}
+
+/* NULL if the group is not stored.  The slot is good until the next call. */
+TupleTableSlot *
+store_find(Store *store, const Datum *keys, const bool *nulls)
+{
+	/* Scans allocate as they go, and expect that memory to last as long as they do. */
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
+	TupleTableSlot *found = search(store, keys, nulls);
+
+	MemoryContextSwitchTo(caller);
+	return found;
 }
 
 static void

@@ -230,10 +230,15 @@ static TupleTableSlot *
 iterate_scan(ForeignScanState *node)
 {
 	GroupScan *scan = node->fdw_state;
+	MemoryContext caller;
 
 	if (!scan->filled)
 		fill(node);
+
+	/* A row read from disk is the slot's to free, so it must outlive per-tuple memory. */
+	caller = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
 	tuplestore_gettupleslot(scan->rows, true, false, scan->slot);
+	MemoryContextSwitchTo(caller);
 	return scan->slot;
 }
 
