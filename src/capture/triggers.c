@@ -297,20 +297,18 @@ triggers_obstacle(int log, Oid source, Obstacle *obstacle)
 	return true;
 }
 
-/* Are exactly these columns captured? */
-bool
-triggers_capture(int log, Oid source, const Bitmapset *columns)
+/* The columns that are being captured. */
+Bitmapset *
+triggers_columns(int log, Oid source)
 {
 	char *condition = trigger_state(log, source, ON_INSERT).condition;
 	Bitmapset *captured = NULL;
 	ListCell *cell;
 
-	if (condition == NULL)
-		return false;
-	foreach (cell, pull_var_clause(stringToNode(condition), 0))
+	foreach (cell, condition != NULL ? pull_var_clause(stringToNode(condition), 0) : NIL)
 	{
 		if (lfirst_node(Var, cell)->varattno > 0)
 			captured = bms_add_member(captured, lfirst_node(Var, cell)->varattno);
 	}
-	return bms_equal(captured, columns);
+	return captured;
 }

@@ -22,6 +22,6 @@ extern void triggers_fire_always(int log, Oid table);
 extern bool triggers_exist(int log, Oid source);
 extern bool triggers_are_missing(int log, Oid source);
 extern bool triggers_obstacle(int log, Oid source, Obstacle *obstacle);
-extern bool triggers_capture(int log, Oid source, const Bitmapset *columns);
+extern Bitmapset *triggers_columns(int log, Oid source);
 
 #endif

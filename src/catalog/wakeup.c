@@ -226,7 +226,7 @@ vacate(int code, Datum arg)
 static bool
 arrive(Process *process)
 {
-	bool vacant = process != NULL && process->latch == NULL;
+	bool vacant = process->latch == NULL;
 
 	if (vacant)
 		*process = (Process){.latch = MyLatch};
@@ -245,9 +245,13 @@ wakeup_worker_arrive(Oid database)
 	attach();
 	SpinLockAcquire(&shared->mutex);
 	my_database = find_database(database, now);
-	if (my_database != NULL)
-		my_database->return_at = 0;
-	return arrive(my_database != NULL ? &my_database->worker : NULL);
+	if (my_database == NULL)
+	{
+		SpinLockRelease(&shared->mutex);
+		return false;
+	}
+	my_database->return_at = 0;
+	return arrive(&my_database->worker);
 }
 
 WakeupNews

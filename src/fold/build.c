@@ -69,6 +69,7 @@ choose_step(const ViewPlan *plan, Snapshot snapshot, Span buckets)
 	const Timeline *timeline = plan->timeline;
 	SpanSet values;
 	int64 oldest;
+	int64 first;
 
 	if (timeline == NULL)
 		return buckets;
@@ -76,9 +77,15 @@ choose_step(const ViewPlan *plan, Snapshot snapshot, Span buckets)
 	if (values.count == 0)
 		return buckets;
 
-	oldest = step_back(plan, snapshot, values.spans[0].high);
-	buckets.low =
-		Max(buckets.low, Min(timeline_buckets(timeline, (Span){oldest, oldest}).low, buckets.high));
+	/* The values can reach into later buckets, so one step back may not get us to these. */
+	oldest = values.spans[0].high;
+	do
+	{
+		oldest = step_back(plan, snapshot, oldest);
+		first = timeline_buckets(timeline, (Span){oldest, oldest}).low;
+	} while (first > buckets.high && oldest-- > PG_INT64_MIN);
+
+	buckets.low = Max(buckets.low, first);
 	return buckets;
 }
 

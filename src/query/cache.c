@@ -3,7 +3,7 @@
  *	  The plans of existing views.
  *
  * Only the hidden definition is permanent.  Each backend splits it anew, and keeps the result until
- * the definition, the source, or any function or type changes.
+ * the definition, the source, or any function changes.
  */
 #include "postgres.h"
 
@@ -63,7 +63,6 @@ view_cache_init(void)
 	cache = hash_create("pg_fold views", 16, &control, HASH_ELEM | HASH_BLOBS);
 	CacheRegisterRelcacheCallback(forget_relation, 0);
 	CacheRegisterSyscacheCallback(PROCOID, forget_all, 0);
-	CacheRegisterSyscacheCallback(TYPEOID, forget_all, 0);
 }
 
 /* Somebody up the stack may still be using an outdated plan, so it lasts out the transaction. */

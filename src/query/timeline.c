@@ -25,8 +25,12 @@
 #define FIRST_TAME_DAY (-730119)
 #define LAST_TAME_DAY 2921939
 
-/* No clock has ever changed by more than a day. */
-#define CLOCK_CHANGE_DAYS 2
+/*
+ * When a clock changes by some amount, a chain of functions can step back only within a few times
+ * that amount of the change.  No clock has changed by more than a day.
+ */
+#define SLACK_PER_CHANGE 4
+#define MAX_SLACK ((int64) SLACK_PER_CHANGE * SECS_PER_DAY)
 
 typedef struct Evaluator
 {
@@ -190,29 +194,48 @@ bucket_of(Evaluator *evaluator, int64 value)
 	return position_of(bucket, isnull, evaluator->timeline->key_type);
 }
 
+/* Slack for one zone, in seconds.  "vagueness" is how far the time may be from UTC. */
+static int64
+zone_slack(const pg_tz *zone, pg_time_t time, int64 vagueness)
+{
+	pg_time_t since = time - MAX_SLACK - vagueness;
+	pg_time_t change;
+	long before;
+	long after;
+	int dst;
+	int64 slack = 0;
+
+	while (pg_next_dst_boundary(&since, &before, &dst, &change, &after, &dst, zone) > 0 &&
+		   change <= time + MAX_SLACK + vagueness)
+	{
+		int64 reach = SLACK_PER_CHANGE * labs(after - before);
+
+		if (change >= time - reach - vagueness && change <= time + reach + vagueness)
+			slack = Max(slack, reach);
+		since = change;
+	}
+	return slack;
+}
+
 /* How far to widen an edge: when a clock goes back, so can the local day or hour. */
 static int64
 slack_at(const Timeline *timeline, int64 value)
 {
-	int64 per_day = timeline->column_type == DATEOID ? 1 : USECS_PER_DAY;
-	pg_time_t since =
-		(value / per_day - CLOCK_CHANGE_DAYS - 1 + POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) *
-		SECS_PER_DAY;
+	int64 slack = 0;
 	ListCell *cell;
 
-	foreach (cell, timeline->zones)
+	foreach (cell, timeline->column_type == DATEOID ? NIL : timeline->zones)
 	{
 		pg_tz *zone = pg_tzset(lfirst(cell));
-		pg_time_t change;
-		long offset;
-		int dst;
+		bool exact = timeline->column_type == TIMESTAMPTZOID &&
+					 foreach_current_index(cell) == list_length(timeline->zones) - 1;
 
-		if (zone == NULL ||
-			(pg_next_dst_boundary(&since, &offset, &dst, &change, &offset, &dst, zone) != 0 &&
-			 change <= since + (pg_time_t) 2 * (CLOCK_CHANGE_DAYS + 1) * SECS_PER_DAY))
-			return CLOCK_CHANGE_DAYS * per_day;
+		/* What is not a zone is an abbreviation, whose offset may have changed at any time. */
+		slack += zone == NULL
+					 ? SECS_PER_DAY
+					 : zone_slack(zone, timestamptz_to_time_t(value), exact ? 0 : 2 * SECS_PER_DAY);
 	}
-	return 0;
+	return slack * USECS_PER_SEC;
 }
 
 /* The buckets of the rows whose column is in the span. */

@@ -37,7 +37,7 @@ stretch_at(const pg_tz *zone, TimestampTz instant)
 {
 	pg_time_t second = floor_div(instant, USECS_PER_SEC) + UNIX_TO_POSTGRES_SECS;
 	pg_time_t change;
-	long offset;
+	long offset = 0;
 	long next_offset;
 	int is_dst;
 	int found = 0;

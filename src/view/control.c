@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "tcop/utility.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -87,6 +89,20 @@ has_caught_up(int view, int log, Snapshot goal)
 	return caught_up;
 }
 
+static void
+refuse_uncommitted(Oid relid)
+{
+	Relation view = relation_open(relid, NoLock);
+
+	if (view->rd_createSubid != InvalidSubTransactionId)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("the worker cannot see continuous view \"%s\" yet",
+						RelationGetRelationName(view)),
+				 errhint("Commit the transaction that created it first, or use fold.refresh.")));
+	relation_close(view, NoLock);
+}
+
 Datum
 fold_wait(PG_FUNCTION_ARGS)
 {
@@ -102,6 +118,7 @@ fold_wait(PG_FUNCTION_ARGS)
 
 	while (!(caught_up = has_caught_up(view, log, goal)) && GetCurrentTimestamp() < deadline)
 	{
+		refuse_uncommitted(PG_GETARG_OID(0));
 		wakeup_hurry(log);
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 Min(nap, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)),

@@ -52,19 +52,21 @@ void
 source_sync_capture(int log)
 {
 	Oid source = log_source(log);
+	Bitmapset *captured = triggers_columns(log, source);
 	ColumnSearch search = {0};
 	Obstacle obstacle;
 	bool broken = triggers_obstacle(log, source, &obstacle);
 	ListCell *cell;
 
-	/* A view that cannot be opened is not folded either, and must not hold up the others. */
+	/* A view that cannot be opened just now must not hold up the others, nor lose its columns. */
 	foreach (cell, log_views(log))
 	{
 		search.view = lfirst_int(cell);
-		attempt(add_columns, &search);
+		if (attempt(add_columns, &search) != NULL)
+			search.columns = bms_add_members(search.columns, captured);
 	}
 
-	if (broken || !triggers_capture(log, source, search.columns))
+	if (broken || !bms_equal(search.columns, captured))
 		triggers_install(log, source, search.columns);
 
 	/* A build that is under way must not take the triggers to have been there all along. */
