@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "common/shortest_dec.h"
+
 #include "state/seam.h"
 
 void *
@@ -39,4 +41,22 @@ seam_impossible_state(void)
 			(errcode(ERRCODE_DATA_EXCEPTION), errmsg("aggregate state describes no set of rows"),
 			 errdetail("It is damaged, or rows were removed from it that were never added."),
 			 errhint("Compute the state again from its rows.")));
+}
+
+void
+seam_parameters_differ(const char *parameter, double a, double b)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("cannot merge states with %s %s and %s", parameter,
+						   double_to_shortest_decimal(a), double_to_shortest_decimal(b)),
+					errhint("Build both states with the same parameters.")));
+}
+
+void
+seam_too_many_rows(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+					errmsg("aggregate state has too many rows"),
+					errdetail("A count is out of range for type bigint."),
+					errhint("Check that no state is merged more than once.")));
 }

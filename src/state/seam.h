@@ -26,4 +26,22 @@ extern void seam_invalid_encoding(size_t offset, const char *problem) __attribut
 /* A state that is being finished cannot be that of any set of rows. */
 extern void seam_impossible_state(void) __attribute__((noreturn));
 
+/* Two states cannot be merged, because the named parameter is a in one and b in the other. */
+extern void seam_parameters_differ(const char *parameter, double a, double b)
+	__attribute__((noreturn));
+
+/* A count no longer fits 64 bits. */
+extern void seam_too_many_rows(void) __attribute__((noreturn));
+
+/* count + sign * other.  Rows cannot make that overflow, but a state merged with itself can. */
+static inline int64
+count_add(int64 count, int64 other, int sign)
+{
+	int128 sum = (int128) count + (int128) sign * other;
+
+	if (unlikely(sum != (int64) sum))
+		seam_too_many_rows();
+	return (int64) sum;
+}
+
 #endif

@@ -1,0 +1,21 @@
+/*
+ * value.h
+ *	  States as SQL values.  A value is a varlena that holds the encoding of a possible state.
+ */
+#ifndef FOLD_VALUE_H
+#define FOLD_VALUE_H
+
+#include "fmgr.h"
+
+#include "types/type.h"
+
+/* NULL unless it is one of our types. */
+extern const StateType *type_of_oid(Oid typid);
+
+extern Datum type_encode(const StateType *type, const void *state);
+extern void type_decode(const StateType *type, void *state, Datum value, MemoryContext context);
+
+/* The state in a value, in CurrentMemoryContext.  A reader function begins with this. */
+extern void *type_state_of(const StateType *type, Datum value);
+
+#endif
