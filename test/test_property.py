@@ -1,0 +1,66 @@
+"""Random tables, views and interleaved changes: after every step, every view equals its query.
+
+FOLD_SEED is the first seed, FOLD_SEEDS their number and FOLD_STEPS the length of each run. With
+FOLD_SEED alone, just that seed runs. A seed fixes its statements unless the worker is live in it.
+"""
+
+import os
+from collections import Counter
+
+import pytest
+from workload.replay import replay
+from workload.steps import ALTERATIONS, WRITES, Style, Workload
+
+DEFAULT_SEEDS = 20
+DEFAULT_STEPS = 80
+
+FIRST_SEED = int(os.environ.get("FOLD_SEED", "0"))
+SEED_COUNT = int(os.environ.get("FOLD_SEEDS", 1 if "FOLD_SEED" in os.environ else DEFAULT_SEEDS))
+STEPS = int(os.environ.get("FOLD_STEPS", DEFAULT_STEPS))
+
+
+@pytest.fixture(scope="module")
+def tally():
+    """What the seeds have done, all told."""
+    return Counter()
+
+
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEED_COUNT))
+def test_views_equal_their_queries_after_every_step(connect, seed, tally, tmp_path, request):
+    workload = Workload(seed, connect)
+    try:
+        workload.run(STEPS)
+    except BaseException as error:
+        path = tmp_path / f"seed-{seed}.sql"
+        path.write_text(workload.log)
+        request.node.add_report_section("call", "SQL log", workload.log)
+        error.add_note(f"Repeat with: FOLD_SEED={seed} FOLD_STEPS={STEPS}, {Style.of(seed)}")
+        error.add_note(f"Replay with: python test/workload/replay.py DSN {path}")
+        raise
+    tally.update(workload.tally, seeds=1)
+
+
+def test_the_seeds_met_every_kind_of_step_with_views_that_were_trusted(tally):
+    if tally["seeds"] < DEFAULT_SEEDS or STEPS < DEFAULT_STEPS:
+        pytest.skip("too little has run to expect everything")
+
+    expected = {*WRITES, *ALTERATIONS} - {"failing_insert"}
+    expected |= {"commit", "rollback", "prepare", "release", "rollback_to_savepoint"}
+    expected |= {"refresh", "wait", "temporary files of folds", "DivisionByZero"}
+    expected |= {"checks at READ COMMITTED", "checks at REPEATABLE READ", "checks at SERIALIZABLE"}
+    assert {kind for kind in expected if not tally[kind]} == set()
+    assert tally["views seen trusted"] > tally["views seen"] / 2
+    assert tally["views seen trusted and behind"] > tally["views seen"] / 6
+
+
+def test_replaying_a_log_leaves_the_same_rows(connect, db):
+    def contents():
+        return db.execute("SELECT t::text FROM t ORDER BY 1").fetchall()
+
+    workload = Workload(0, connect)
+    workload.run(20)
+    original = contents()
+    db.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+
+    assert len(list(replay(connect, workload.log))) == len(workload.database.log)
+    assert contents() == original != []

@@ -1,0 +1,5 @@
+"""A seeded random workload, after each step of which every view is compared with its query.
+
+columns, tables, expressions, queries and changes only make SQL. session sends and logs it, ddl and
+steps decide what comes next, check compares, and replay runs a log again.
+"""
