@@ -178,7 +178,7 @@ triggers_install(int log, Oid source, const Bitmapset *columns)
 	triggers_cover(log, source);
 }
 
-/* See to it that the leaves of a table report TRUNCATE. */
+/* See to it that the leaves report TRUNCATE, and before any of the user's triggers can see it. */
 void
 triggers_cover(int log, Oid partition)
 {
@@ -191,7 +191,7 @@ triggers_cover(int log, Oid partition)
 		if (get_rel_relkind(leaf) != RELKIND_RELATION ||
 			trigger_state(log, leaf, ON_TRUNCATE).enabled == TRIGGER_FIRES_ALWAYS)
 			continue;
-		admin_execute("CREATE OR REPLACE TRIGGER %s AFTER TRUNCATE ON %s "
+		admin_execute("CREATE OR REPLACE TRIGGER %s BEFORE TRUNCATE ON %s "
 					  "EXECUTE FUNCTION fold.capture_truncate()",
 					  trigger_name(log, ON_TRUNCATE), relation_qualified_name(leaf));
 		fire_always(log, leaf, ON_TRUNCATE);
@@ -285,13 +285,15 @@ triggers_obstacle(int log, Oid source, Obstacle *obstacle)
 {
 	Oid table;
 	Event event;
+	char *name;
 
 	if (!find_faulty(log, source, false, &table, &event))
 		return false;
 
-	obstacle->what = psprintf("table %s while its trigger %s is disabled or missing",
-							  DatumGetCString(DirectFunctionCall1(regclassout, table)),
-							  trigger_name(log, event));
+	name = get_rel_name(table);
+
+	obstacle->what = psprintf("table \"%s\" while its trigger \"%s\" is disabled or missing",
+							  name != NULL ? name : "?", trigger_name(log, event));
 	obstacle->detail = NULL;
 	obstacle->hint = "Run ALTER TABLE ... ENABLE TRIGGER ALL, or fold.refresh if it is missing.";
 	return true;

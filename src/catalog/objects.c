@@ -18,6 +18,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "commands/defrem.h"
@@ -250,6 +251,35 @@ List *
 part_ids_using(Part part, Oid classid, Oid objid)
 {
 	return part_ids_among(part, relations_using(classid, objid));
+}
+
+/* The views that call a function: directly, or through operators, aggregates and SQL bodies. */
+List *
+views_calling(Oid function)
+{
+	List *functions = list_make1_oid(function);
+	List *views = NIL;
+	ListCell *cell;
+
+	/* The list grows as we go. */
+	foreach (cell, functions)
+	{
+		Oid callee = lfirst_oid(cell);
+		List *callers = dependencies(ProcedureRelationId, callee, true, ProcedureRelationId);
+		ListCell *operator;
+
+		views = list_union_int(views, part_ids_using(PART_DEFINITION, ProcedureRelationId, callee));
+		foreach (operator, dependencies(ProcedureRelationId, callee, true, OperatorRelationId))
+		{
+			Oid oid = lfirst_oid(operator);
+
+			views = list_union_int(views, part_ids_using(PART_DEFINITION, OperatorRelationId, oid));
+			callers = list_concat(callers,
+								  dependencies(OperatorRelationId, oid, true, ProcedureRelationId));
+		}
+		functions = list_concat_unique_oid(functions, callers);
+	}
+	return views;
 }
 
 /* The number of the continuous view that users know as this relation. */

@@ -161,11 +161,14 @@ trust_read(int view, Snapshot snapshot)
  * A transaction becomes visible a moment before it invalidates our caches, and ATTACH PARTITION
  * takes no lock that a fold waits for.  Without this, a fold could use up the withdrawal and then
  * rebuild from the old list of partitions.
+ *
+ * Returns whether any withdrawal is this transaction's own.
  */
-void
+bool
 trust_await_withdrawals(int view, Snapshot snapshot)
 {
 	TrustScan scan = scan_begin(view, snapshot, AccessShareLock);
+	bool own = false;
 
 	while (scan_next(&scan))
 	{
@@ -176,13 +179,17 @@ trust_await_withdrawals(int view, Snapshot snapshot)
 		if (isnull)
 			continue;
 		xid = DatumGetFullTransactionId(writer);
-		if (U64FromFullTransactionId(ReadNextFullTransactionId()) - U64FromFullTransactionId(xid) <
-				PG_INT32_MAX &&
-			!TransactionIdIsCurrentTransactionId(XidFromFullTransactionId(xid)))
+		if (U64FromFullTransactionId(ReadNextFullTransactionId()) - U64FromFullTransactionId(xid) >=
+			PG_INT32_MAX)
+			continue;
+		if (TransactionIdIsCurrentTransactionId(XidFromFullTransactionId(xid)))
+			own = true;
+		else
 			XactLockTableWait(XidFromFullTransactionId(xid), NULL, NULL, XLTW_None);
 	}
 	scan_end(&scan);
 	AcceptInvalidationMessages();
+	return own;
 }
 
 /* Replace the grant, and use up the withdrawals that the snapshot sees. */

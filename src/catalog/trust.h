@@ -26,7 +26,7 @@ typedef struct Trust
 
 extern void trust_create(int view, int log, Oid owner);
 extern Trust trust_read(int view, Snapshot snapshot);
-extern void trust_await_withdrawals(int view, Snapshot snapshot);
+extern bool trust_await_withdrawals(int view, Snapshot snapshot);
 extern void trust_write(int view, Snapshot snapshot, SpanSet granted);
 extern void trust_withdraw(int view, List *bounds);
 extern void trust_withdraw_all_views(int log, List *bounds);

@@ -14,6 +14,7 @@
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -115,6 +116,15 @@ lock_parts(int log, List *views, bool wait)
 				 lock_part(PART_STATUS, view, RowExclusiveLock, wait);
 	}
 	return locked;
+}
+
+static void
+refuse_mid_statement(int log)
+{
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("cannot fold while a statement is changing table \"%s\"",
+						   get_rel_name(log_source(log))),
+					errhint("Call fold.refresh after the statement, not from its triggers.")));
 }
 
 static void
@@ -231,7 +241,10 @@ fold_view(ViewPass *work, bool has_entries)
 	int refreshed_view = work->pass->refreshed_view;
 	ErrorData *error;
 
-	trust_await_withdrawals(work->id, work->snapshot);
+	/* TRUNCATE withdraws trust before it empties the table, and other triggers run in between. */
+	if (trust_await_withdrawals(work->id, work->snapshot) &&
+		DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) > 0)
+		refuse_mid_statement(work->pass->log);
 	work->trust = trust_read(work->id, work->snapshot);
 	status_read(work->id, work->snapshot, &work->status);
 
@@ -321,10 +334,7 @@ pass_run(Pass *pass)
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	if (buffer_hides_rows(pass->log, snapshot))
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
-						errmsg("cannot fold while a statement is changing table \"%s\"",
-							   get_rel_name(log_source(pass->log))),
-						errhint("Call fold.refresh after the statement, not from its triggers.")));
+		refuse_mid_statement(pass->log);
 
 	head = log_head(pass->log, snapshot);
 	if (wait || !head.paused)

@@ -126,7 +126,8 @@ check_references(Node *node, void *context)
 		query_refuse(
 			psprintf("system column \"%s\"",
 					 NameStr(SystemAttributeDefinition(((Var *) node)->varattno)->attname)),
-			"It can change without an update of the row.", "Use an ordinary column.");
+			"It says where or when a row is stored, which is not logged.",
+			"Use an ordinary column.");
 	return expression_tree_walker(node, check_references, context);
 }
 

@@ -174,6 +174,20 @@ reads_clock(Node *node)
 		   exprType(node) == TIMESTAMPTZOID;
 }
 
+static bool
+is_user_function(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId;
+}
+
+static const char *
+if_mislabelled(Node *node)
+{
+	if (!check_functions_in_node(node, is_user_function, NULL))
+		return "";
+	return " Or, if its result depends on its arguments alone, declare the function IMMUTABLE.";
+}
+
 static void
 check_expression(Node *expr, const char *clause, Relation source)
 {
@@ -201,16 +215,15 @@ check_expression(Node *expr, const char *clause, Relation source)
 					 "Group by a time bucket, and compare that with the current time when "
 					 "reading the view.");
 	if (contain_volatile_functions(culprit))
-		query_refuse(what, "It is volatile.",
-					 "Store its value in a column of the table, or, if it always gives the same "
-					 "result for the same arguments, declare the function IMMUTABLE.");
-	if (involves_time_zone(culprit, NULL))
+		query_refuse(
+			what, "It is volatile.",
+			psprintf("Store its value in a column of the table.%s", if_mislabelled(culprit)));
+	if (involves_time_zone(culprit, NULL) && *if_mislabelled(culprit) == '\0')
 		query_refuse(what, "Its value can depend on the session's time zone.",
 					 "Name a zone with AT TIME ZONE, compare with timestamptz constants, or use "
 					 "fold.bucket and fold.bucket_end.");
 	query_refuse(what, "It is not immutable, so its value can differ from session to session.",
-				 "Apply it when reading the view, or, if it always gives the same result for the "
-				 "same arguments, declare the function IMMUTABLE.");
+				 psprintf("Apply it when reading the view.%s", if_mislabelled(culprit)));
 }
 
 void

@@ -49,7 +49,7 @@ argument_duration(FunctionCallInfo fcinfo, int arg, const char *name, int64 leas
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("%s of \"%s\" is out of range", name,
 						DatumGetCString(DirectFunctionCall1(interval_out, PG_GETARG_DATUM(arg)))),
-				 errhint("Use an interval from %d milliseconds to %d years.", (int) (least / 1000),
+				 errhint("Use an interval from %d ms to %d years.", (int) (least / 1000),
 						 MAX_DURATION_YEARS)));
 	return days * USECS_PER_DAY + interval->time;
 }

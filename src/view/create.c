@@ -69,9 +69,18 @@ read_options(FunctionCallInfo fcinfo)
 static RangeVar *
 read_name(text *name)
 {
-	RangeVar *relation = makeRangeVarFromNameList(textToQualifiedNameList(name));
+	List *parts;
+	RangeVar *relation;
 	Oid existing;
-	Oid schema = RangeVarGetAndCheckCreationNamespace(relation, NoLock, &existing);
+	Oid schema;
+
+	if (!SplitIdentifierString(text_to_cstring(name), '.', &parts) || parts == NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_NAME),
+				 errmsg("invalid view name \"%s\"", text_to_cstring(name)),
+				 errhint("Write it as in SQL, with double quotes if it has spaces or capitals.")));
+	relation = makeRangeVarFromNameList(textToQualifiedNameList(name));
+	schema = RangeVarGetAndCheckCreationNamespace(relation, NoLock, &existing);
 
 	if (relation->relpersistence == RELPERSISTENCE_TEMP)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -86,12 +95,19 @@ read_name(text *name)
 	return relation;
 }
 
-/* Start the query on no rows, to meet any missing privilege or function now. */
+/* Meet any missing privilege or function, or misspelt time zone, now and not at the first row. */
 static void
 try_plan(const ViewPlan *plan)
 {
 	Query *query = source_groups_query(plan, NIL);
 
+	for (int i = 0; i < plan->nkeys; i++)
+	{
+		Timeline *timeline = timeline_of_key(plan->keys[i].expr, i, false);
+
+		if (timeline != NULL)
+			timeline_buckets(timeline, (Span){0, 0});
+	}
 	finisher_create(plan, false);
 	query->limitCount = (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0),
 										   false, FLOAT8PASSBYVAL);

@@ -260,7 +260,7 @@ on_function_change(Oid function)
 {
 	ListCell *cell;
 
-	foreach (cell, part_ids_using(PART_DEFINITION, ProcedureRelationId, function))
+	foreach (cell, views_calling(function))
 		trust_withdraw(lfirst_int(cell), NIL);
 }
 
