@@ -134,6 +134,24 @@ codec_read_signed(Reader *reader)
 	return (int64) (value % 2 == 1 ? ~(value >> 1) : value >> 1);
 }
 
+void
+codec_write_bytes(Writer *writer, const char *bytes, size_t length)
+{
+	codec_write_unsigned(writer, length);
+	memcpy(make_room(writer, length), bytes, length);
+	writer->length += length;
+}
+
+/* The result points into the encoding. */
+const char *
+codec_read_bytes(Reader *reader, size_t *length)
+{
+	*length = codec_read_unsigned(reader);
+	codec_require(reader, *length <= reader->length - reader->offset, truncated);
+	reader->offset += *length;
+	return (const char *) reader->data + reader->offset - *length;
+}
+
 static inline uint8
 byte_at(const Big *value, uint32 i)
 {
@@ -141,9 +159,8 @@ byte_at(const Big *value, uint32 i)
 }
 
 void
-codec_write_sum(Writer *writer, const Wide *sum, TermRange range)
+codec_write_big(Writer *writer, const Big *value, TermRange range)
 {
-	Big *value = wide_value(sum);
 	bool has_exponent = range.low < 0 && value->sign != 0;
 	int first = 0;
 	int end = value->count * DIGIT_BYTES;
@@ -163,12 +180,19 @@ codec_write_sum(Writer *writer, const Wide *sum, TermRange range)
 	for (int i = first; i < end; i++)
 		*bytes++ = byte_at(value, i);
 	writer->length += end - first;
+}
+
+void
+codec_write_sum(Writer *writer, const Wide *sum, TermRange range)
+{
+	Big *value = wide_value(sum);
+
+	codec_write_big(writer, value, range);
 	seam_free(value);
 }
 
-/* Adds the number that is read to "sum". */
-void
-codec_read_sum(Reader *reader, Wide *sum, TermRange range, Arena arena)
+Big *
+codec_read_big(Reader *reader, TermRange range)
 {
 	/* In bytes.  No sum has more than 2^64 terms. */
 	const int lowest = -((7 - range.low) / 8);
@@ -182,7 +206,7 @@ codec_read_sum(Reader *reader, Wide *sum, TermRange range, Arena arena)
 	Big *value;
 
 	if (length == 0)
-		return;
+		return big_alloc(0, 0, 0);
 	codec_require(reader, length >= lowest - highest && length <= highest - lowest, out_of_range);
 	length *= sign;
 	if (range.low < 0)
@@ -204,6 +228,15 @@ codec_read_sum(Reader *reader, Wide *sum, TermRange range, Arena arena)
 			bits |= (uint64) *bytes++ << shift;
 		*digit = bits;
 	}
+	return big_trim(value);
+}
+
+/* Adds the number that is read to "sum". */
+void
+codec_read_sum(Reader *reader, Wide *sum, TermRange range, Arena arena)
+{
+	Big *value = codec_read_big(reader, range);
+
 	wide_add_big(sum, value, 1, arena);
 	seam_free(value);
 }

@@ -59,6 +59,8 @@ typedef struct Reader
 extern void codec_begin_writing(Writer *writer, size_t start, StateTag tag);
 extern void codec_write_unsigned(Writer *writer, uint64 value);
 extern void codec_write_signed(Writer *writer, int64 value);
+extern void codec_write_bytes(Writer *writer, const char *bytes, size_t length);
+extern void codec_write_big(Writer *writer, const Big *value, TermRange range);
 extern void codec_write_sum(Writer *writer, const Wide *sum, TermRange range);
 extern void codec_end_writing(Writer *writer);
 
@@ -66,6 +68,8 @@ extern void codec_end_writing(Writer *writer);
 extern bool codec_begin_reading(Reader *reader, const void *data, size_t length, StateTag tag);
 extern uint64 codec_read_unsigned(Reader *reader);
 extern int64 codec_read_signed(Reader *reader);
+extern const char *codec_read_bytes(Reader *reader, size_t *length);
+extern Big *codec_read_big(Reader *reader, TermRange range);
 extern void codec_read_sum(Reader *reader, Wide *sum, TermRange range, Arena arena);
 extern void codec_end_reading(const Reader *reader);
 

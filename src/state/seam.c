@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "common/shortest_dec.h"
+#include "miscadmin.h"
 
 #include "state/seam.h"
 
@@ -24,6 +25,12 @@ void
 seam_free(void *pointer)
 {
 	pfree(pointer);
+}
+
+void
+seam_check_interrupts(void)
+{
+	CHECK_FOR_INTERRUPTS();
 }
 
 void
@@ -50,6 +57,22 @@ seam_parameters_differ(const char *parameter, double a, double b)
 					errmsg("cannot merge states with %s %s and %s", parameter,
 						   double_to_shortest_decimal(a), double_to_shortest_decimal(b)),
 					errhint("Build both states with the same parameters.")));
+}
+
+void
+seam_types_differ(const char *values, const char *a, const char *b)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("cannot merge states with %s of type %s and %s", values, a, b),
+					errhint("Build both states with %s of the same type.", values)));
+}
+
+void
+seam_too_many_values(int limit)
+{
+	ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("aggregate state has more than %d distinct values", limit),
+					errhint("Round the values, or use fold.quantile_sketch.")));
 }
 
 void

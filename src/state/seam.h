@@ -20,6 +20,9 @@ extern void *seam_alloc(Arena arena, size_t size);
 extern void *seam_alloc_temporary(size_t size);
 extern void seam_free(void *pointer);
 
+/* For loops whose length depends on the data.  It does not return if the query is cancelled. */
+extern void seam_check_interrupts(void);
+
 /* An encoded state is invalid at byte "offset".  The problem is a sentence. */
 extern void seam_invalid_encoding(size_t offset, const char *problem) __attribute__((noreturn));
 
@@ -29,6 +32,13 @@ extern void seam_impossible_state(void) __attribute__((noreturn));
 /* Two states cannot be merged, because the named parameter is a in one and b in the other. */
 extern void seam_parameters_differ(const char *parameter, double a, double b)
 	__attribute__((noreturn));
+
+/* Nor can they if their values of some kind, named in the plural, are of different types. */
+extern void seam_types_differ(const char *values, const char *a, const char *b)
+	__attribute__((noreturn));
+
+/* A state would have more distinct values than it can hold. */
+extern void seam_too_many_values(int limit) __attribute__((noreturn));
 
 /* A count no longer fits 64 bits. */
 extern void seam_too_many_rows(void) __attribute__((noreturn));

@@ -165,6 +165,7 @@ type_aggregate(Oid aggfnoid, const Oid *argtypes, int nargs, Oid collation)
 	StateAggregate *agg;
 	Oid *declared;
 	int ndeclared;
+	bool (*can_be_stored)(const StateAggregate *agg);
 
 	if (get_func_namespace(aggfnoid) != get_namespace_oid("fold", false) ||
 		get_func_prokind(aggfnoid) != PROKIND_AGGREGATE)
@@ -180,7 +181,10 @@ type_aggregate(Oid aggfnoid, const Oid *argtypes, int nargs, Oid collation)
 	}
 
 	agg = type_aggregate_named(get_func_name(aggfnoid), declared, nargs, collation);
-	if (agg != NULL)
-		agg->aggfnoid = aggfnoid;
-	return agg;
+	if (agg == NULL)
+		return NULL;
+
+	agg->aggfnoid = aggfnoid;
+	can_be_stored = type_call(agg)->aggregate->can_be_stored;
+	return can_be_stored == NULL || can_be_stored(agg) ? agg : NULL;
 }

@@ -35,6 +35,9 @@ typedef struct TypeAggregate
 
 	/* Optional.  Returns TypeCall.private, in CurrentMemoryContext. */
 	void *(*prepare)(const StateAggregate *agg);
+
+	/* Optional.  False if, for these argument types, the encoding must not outlive the query. */
+	bool (*can_be_stored)(const StateAggregate *agg);
 } TypeAggregate;
 
 /* What an aggregate is called with.  agg->nargs and agg->collation say the rest. */
@@ -50,7 +53,10 @@ typedef struct TypeCall
 #define TYPE_AGGREGATE(name) extern const TypeAggregate name##_aggregate;
 #include "types/registry.h"
 
-/* NULL unless the aggregate is one of these, or fold.merge.  It lives in CurrentMemoryContext. */
+/*
+ * NULL unless the aggregate is one of these, or fold.merge, and its state can be stored.  It lives
+ * in CurrentMemoryContext.
+ */
 extern StateAggregate *type_aggregate(Oid aggfnoid, const Oid *argtypes, int nargs, Oid collation);
 
 /* The same by name, for support functions, which are not told their aggregate's OID. */

@@ -47,6 +47,13 @@ describe_string(Description *description, const char *key, const char *value)
 }
 
 void
+describe_number(Description *description, const char *key, const char *digits)
+{
+	begin_value(description, key);
+	appendStringInfoString(description, digits);
+}
+
+void
 describe_float(Description *description, const char *key, double value)
 {
 	char digits[DOUBLE_SHORTEST_DECIMAL_LEN];
@@ -66,6 +73,20 @@ describe_timestamp(Description *description, const char *key, int64 value)
 
 	describe_string(description, key,
 					JsonEncodeDateTime(NULL, TimestampTzGetDatum(value), TIMESTAMPTZOID, &utc));
+}
+
+void
+describe_local_timestamp(Description *description, const char *key, int64 value)
+{
+	describe_string(description, key,
+					JsonEncodeDateTime(NULL, TimestampGetDatum(value), TIMESTAMPOID, NULL));
+}
+
+void
+describe_date(Description *description, const char *key, int32 value)
+{
+	describe_string(description, key,
+					JsonEncodeDateTime(NULL, Int32GetDatum(value), DATEOID, NULL));
 }
 
 void
