@@ -23,14 +23,12 @@ TYPE_AGGREGATE(stats)
 /* TYPE_AGGREGATE(histogram) */
 
 /* Order: tags 24 to 31 */
-/* STATE_TYPE(distribution) */
-/* TYPE_AGGREGATE(distribution) */
-/* TYPE_AGGREGATE(median) */
-/* TYPE_AGGREGATE(quantile) */
-/* STATE_TYPE(candle) */
-/* TYPE_AGGREGATE(candle) */
-/* TYPE_AGGREGATE(first) */
-/* TYPE_AGGREGATE(last) */
+STATE_TYPE(distribution)
+TYPE_AGGREGATE(distribution)
+STATE_TYPE(candle)
+TYPE_AGGREGATE(candle)
+TYPE_AGGREGATE(first)
+TYPE_AGGREGATE(last)
 
 #undef STATE_TYPE
 #undef TYPE_AGGREGATE
