@@ -38,13 +38,13 @@ STAGED = $(TOP)/scripts/staged.sh
 .PHONY: $(STAGED_GOALS)
 
 test:
-	@$(STAGED) sh -c 'python -m scripts.regress; status=$$?; pytest && exit $$status'
+	@WITH_EXTENSIONS=1 $(STAGED) sh -c 'python -m scripts.regress; status=$$?; pytest && exit $$status'
 
 test-regress:
 	@$(STAGED) python -m scripts.regress
 
 test-python:
-	@$(STAGED) pytest $(ARGS)
+	@WITH_EXTENSIONS=1 $(STAGED) pytest $(ARGS)
 
 # CSV goes through the environment, so that any file name survives the shell.
 demo:

@@ -9,6 +9,7 @@
 #
 # The copy is outside the checkout, which the server's user may be unable to read.
 # PG_CONFIG or PG_MAJOR chooses the PostgreSQL. WERROR=1 adds warnings and makes them fatal.
+# WITH_EXTENSIONS=1 adds the other extensions that the tests use.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
@@ -49,6 +50,18 @@ copy_debian_packages() {
 	pg_config=$(echo "$stage"/usr/lib/postgresql/*/bin/pg_config)
 	libraries=$(dirname "$stage"/usr/lib/*/libpq.so.5)
 	export LD_LIBRARY_PATH=$libraries:$stage/lib/${libraries##*/}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+}
+
+# Some tests register other extensions' aggregates, and are skipped where there are no such packages.
+copy_debian_extensions() {
+	[[ $pg_config =~ ^"$stage"/usr/lib/postgresql/([0-9]+)/bin/ ]] || return 0
+	local major=${BASH_REMATCH[1]} extension packages=()
+	local unpacked=$PWD/build/extensions-$major
+	for extension; do
+		packages+=("postgresql-$major-$extension")
+	done
+	[[ -d $unpacked ]] || scripts/unpack-postgres.sh "$unpacked" "${packages[@]}" || return 0
+	cp -R --preserve=timestamps "$unpacked/." "$stage"
 }
 
 # conda-forge's PostgreSQL does not work from a copy, so the stage is an environment of its own.
@@ -113,6 +126,7 @@ else
 	die "${PG_CONFIG:-pg_config} does not belong to a PostgreSQL 15 to 18 with its server and headers." \
 		"Install those, or set PG_CONFIG."
 fi
+[[ -z ${WITH_EXTENSIONS:-} ]] || copy_debian_extensions hll tdigest
 build_and_install
 chmod -R a+rX "$stage"
 

@@ -1,7 +1,8 @@
 #!/bin/bash
-# usage: scripts/unpack-postgres.sh DIRECTORY
+# usage: scripts/unpack-postgres.sh DIRECTORY [PACKAGE...]
 #
-# Unpack the distribution's PostgreSQL, and the libraries that it needs and the machine lacks.
+# Unpack the given packages. With none, unpack the distribution's PostgreSQL, and the libraries that
+# it needs and the machine lacks.
 # Installing the packages instead would need root, would create and start a cluster, and could
 # upgrade and restart one that exists.
 set -euo pipefail
@@ -22,20 +23,23 @@ fi
 # The system's package lists may be stale or absent, and only root can update them.
 apt=(-o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o Debug::NoLocking=1)
 log=$(apt-get "${apt[@]}" -qq update 2>&1) || true
-major=$(apt-cache "${apt[@]}" depends postgresql | sed -n 's/.*Depends: postgresql-//p') || true
-[[ $major ]] || die "$log" "apt found no package postgresql."
-((major >= 15 && major <= 18)) ||
-	die "This distribution has PostgreSQL $major. Install one from 15 to 18 and set PG_CONFIG."
+packages=("${@:2}")
+if ((${#packages[@]} == 0)); then
+	major=$(apt-cache "${apt[@]}" depends postgresql | sed -n 's/.*Depends: postgresql-//p') || true
+	[[ $major ]] || die "$log" "apt found no package postgresql."
+	((major >= 15 && major <= 18)) ||
+		die "This distribution has PostgreSQL $major. Install one from 15 to 18 and set PG_CONFIG."
 
-# A package that would be upgraded, and so is there already, has [its version] after its name.
-mapfile -t libraries < <(
-	apt-get "${apt[@]}" --simulate install --no-install-recommends "postgresql-$major" |
-		awk '$1 == "Inst" && $2 ~ /^lib/ && $2 !~ /perl|^libpq5$/ && $3 ~ /^\(/ { print $2 }'
-)
+	# A package that would be upgraded, and so is there already, has [its version] after its name.
+	mapfile -t libraries < <(
+		apt-get "${apt[@]}" --simulate install --no-install-recommends "postgresql-$major" |
+			awk '$1 == "Inst" && $2 ~ /^lib/ && $2 !~ /perl|^libpq5$/ && $3 ~ /^\(/ { print $2 }'
+	)
+	packages=(postgresql-{,client-,server-dev-}"$major" libpq5 "${libraries[@]}")
+fi
 
-say "Unpacking PostgreSQL $major into ${target#"$PWD"/}"
-(cd "$work/debs" && quietly apt-get "${apt[@]}" download \
-	postgresql-{,client-,server-dev-}"$major" libpq5 "${libraries[@]}")
+say "Unpacking ${packages[0]} and more into ${target#"$PWD"/}"
+(cd "$work/debs" && quietly apt-get "${apt[@]}" download "${packages[@]}")
 for deb in "$work"/debs/*.deb; do
 	dpkg-deb --extract "$deb" "$target.partial"
 done

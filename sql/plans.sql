@@ -103,7 +103,7 @@ DROP VIEW v;
 
 -- An aggregate with no state reads the bucket of each insert
 CALL define('v', $$
-    SELECT date_trunc('hour', ts, 'Europe/Berlin'), percentile_disc(0.5) WITHIN GROUP (ORDER BY value)
+    SELECT date_trunc('hour', ts, 'Europe/Berlin'), rank(5) WITHIN GROUP (ORDER BY value)
     FROM readings GROUP BY 1
 $$);
 INSERT INTO readings VALUES (jan('09:10'), 7, 5);

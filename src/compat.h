@@ -7,6 +7,7 @@
 
 #include "access/genam.h"
 #include "access/tableam.h"
+#include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -16,8 +17,11 @@
 
 #if PG_VERSION_NUM < 160000
 
-/* PG16 merged the ownership checks into one. */
-#define object_ownercheck(classid, relid, role) pg_class_ownercheck(relid, role)
+/* PG16 merged the checks for each kind of object into one. */
+#define object_aclcheck(classid, function, role, mode) pg_proc_aclcheck(function, role, mode)
+#define object_ownercheck(classid, oid, role)                                                      \
+	((classid) == RelationRelationId ? pg_class_ownercheck(oid, role)                              \
+									 : pg_proc_ownercheck(oid, role))
 
 /* PG16 lets an update touch summarizing indexes only. */
 typedef bool TU_UpdateIndexes;

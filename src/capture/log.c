@@ -134,7 +134,7 @@ scan_begin(int log, Snapshot snapshot, LOCKMODE lockmode)
 	LogScan *scan = palloc0(sizeof(LogScan));
 
 	scan->data = datarel_open(PART_LOG, log, lockmode);
-	scan->index = datarel_open_index(PART_LOG_INDEX, log);
+	scan->index = datarel_open_index(part_name(PART_LOG_INDEX, log));
 	scan->scan = index_beginscan(scan->data->rel, scan->index, snapshot, NULL, 2, 0);
 	scan->slot = table_slot_create(scan->data->rel, NULL);
 

@@ -14,11 +14,25 @@
 #include "commands/matview.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/ruleutils.h"
 
 #include "catalog/datarel.h"
 #include "catalog/role.h"
 #include "compat.h"
+
+/* As it follows a column's name or "::", under the search path of role_enter. */
+char *
+datarel_column_type(Oid type, int32 typmod, Oid collation)
+{
+	char *name =
+		format_type_extended(type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+
+	return OidIsValid(collation)
+			   ? psprintf("%s COLLATE %s", name, generate_collation_name(collation))
+			   : name;
+}
 
 /* "columns" is a select list of typed nulls.  The new relation depends on the relation "uses". */
 void
@@ -65,12 +79,12 @@ datarel_try_open(Part part, int id, LOCKMODE lockmode)
 }
 
 static void
-report_missing(Part part, int id)
+report_missing(const char *name)
 {
-	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-					errmsg("relation \"%s\" of a continuous view does not exist",
-						   part_qualified_name(part, id)),
-					errhint("Finish restoring the database, or create the view again.")));
+	ereport(ERROR,
+			(errcode(ERRCODE_UNDEFINED_TABLE),
+			 errmsg("relation \"%s.%s\" of a continuous view does not exist", DATA_SCHEMA, name),
+			 errhint("Finish restoring the database, or create the view again.")));
 }
 
 DataRel *
@@ -79,25 +93,36 @@ datarel_open(Part part, int id, LOCKMODE lockmode)
 	DataRel *data = datarel_try_open(part, id, lockmode);
 
 	if (data == NULL)
-		report_missing(part, id);
+		report_missing(part_name(part, id));
 	return data;
 }
 
 Relation
-datarel_open_index(Part part, int id)
+datarel_open_index(const char *name)
 {
 	Oid relid = InvalidOid;
 
 	/* REINDEX CONCURRENTLY can hand the name to another index while we wait for the lock. */
-	while (relid != part_relid(part, id))
+	while (relid != internal_relation(name))
 	{
-		relid = part_relid(part, id);
+		relid = internal_relation(name);
 		if (OidIsValid(relid))
 			LockRelationOid(relid, AccessShareLock);
 	}
 	if (!OidIsValid(relid))
-		report_missing(part, id);
+		report_missing(name);
 	return index_open(relid, NoLock);
+}
+
+/* A scan key for a column of a B-tree, counted from 0. */
+void
+datarel_index_key(ScanKey key, Relation index, int column, StrategyNumber strategy, Datum value)
+{
+	Oid type = index->rd_opcintype[column];
+	Oid operator= get_opfamily_member(index->rd_opfamily[column], type, type, (int16) strategy);
+
+	ScanKeyEntryInitialize(key, 0, (AttrNumber) (column + 1), strategy, InvalidOid,
+						   index->rd_indcollation[column], get_opcode(operator), value);
 }
 
 void

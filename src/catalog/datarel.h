@@ -5,10 +5,14 @@
 #ifndef FOLD_DATAREL_H
 #define FOLD_DATAREL_H
 
+#include "access/skey.h"
 #include "nodes/execnodes.h"
 #include "storage/lockdefs.h"
 
 #include "catalog/objects.h"
+
+/* An index entry can take a third of a page; this leaves room for its header and padding. */
+#define MAX_INDEXED_BYTES (BLCKSZ / 4)
 
 typedef struct DataRel
 {
@@ -21,13 +25,16 @@ typedef struct DataRel
 	MemoryContext context;
 } DataRel;
 
+extern char *datarel_column_type(Oid type, int32 typmod, Oid collation);
 extern void datarel_create(Part part, int id, const char *columns, const char *options, Oid uses,
 						   Oid owner);
 extern void datarel_mark_populated(Oid relid);
 
 extern DataRel *datarel_try_open(Part part, int id, LOCKMODE lockmode);
 extern DataRel *datarel_open(Part part, int id, LOCKMODE lockmode);
-extern Relation datarel_open_index(Part part, int id);
+extern Relation datarel_open_index(const char *name);
+extern void datarel_index_key(ScanKey key, Relation index, int column, StrategyNumber strategy,
+							  Datum value);
 extern void datarel_close(DataRel *data);
 
 extern void datarel_insert(DataRel *data, const Datum *values, const bool *nulls,

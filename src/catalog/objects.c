@@ -40,12 +40,14 @@ static const char *const part_prefixes[] = {
 	[PART_STORE_BY_BUCKET] = "store_by_bucket_",
 	[PART_STORE_BY_KEY] = "store_by_key_",
 	[PART_STORE_OVERFLOW] = "store_overflow_",
+	[PART_SPILL] = "spill_",
 	[PART_TRUST] = "trust_",
 	[PART_STATUS] = "status_",
 	[PART_PENDING] = "pending_",
 	[PART_PENDING_KEYS] = "pending_keys_",
 	[PART_LOG] = "log_",
 	[PART_LOG_INDEX] = "log_by_writer_",
+	[PART_RECIPE] = "recipe_",
 };
 
 char *
@@ -66,6 +68,12 @@ part_relid(Part part, int id)
 	char name[NAMEDATALEN];
 
 	snprintf(name, sizeof(name), "%s%d", part_prefixes[part], id);
+	return internal_relation(name);
+}
+
+Oid
+internal_relation(const char *name)
+{
 	return get_relname_relid(name, get_namespace_oid(DATA_SCHEMA, true));
 }
 

@@ -9,7 +9,7 @@
 
 #define DATA_SCHEMA "fold_data"
 
-/* The relations in DATA_SCHEMA.  Each is named for its part and its view's or log's number. */
+/* The relations in DATA_SCHEMA.  Each is named for its part and a number. */
 typedef enum Part
 {
 	PART_DEFINITION,
@@ -17,12 +17,14 @@ typedef enum Part
 	PART_STORE_BY_BUCKET, /* index on the keys, bucket first */
 	PART_STORE_BY_KEY,	  /* index on the keys, bucket last */
 	PART_STORE_OVERFLOW,  /* index on the hashes of keys too long for the others */
+	PART_SPILL,			  /* the values of large bags */
 	PART_TRUST,
 	PART_STATUS,
 	PART_PENDING,
 	PART_PENDING_KEYS,
 	PART_LOG,
 	PART_LOG_INDEX,
+	PART_RECIPE, /* of a registered aggregate */
 } Part;
 
 typedef struct FoldOptions
@@ -52,6 +54,7 @@ extern int log_find(Oid source);
 extern Oid log_source(int log);
 extern List *log_views(int log);
 
+extern Oid internal_relation(const char *name);
 extern Oid internal_function(const char *name, const Oid *argtypes, int nargs);
 extern Oid relation_owner(Oid relid);
 extern char *relation_qualified_name(Oid relid);

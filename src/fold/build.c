@@ -115,8 +115,8 @@ SpanSet
 build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step, ViewStatus *status)
 {
 	const ViewPlan *plan = view->plan;
-	Builder builder = {store_open(view, snapshot, RowExclusiveLock), finisher_create(plan, true),
-					   status};
+	Store *store = store_open(view, snapshot, RowExclusiveLock);
+	Builder builder = {store, finisher_create(plan, store_spill(store), true), status};
 	Recompute job = {builder.finisher, snapshot, spans_invert(trusted), .receive = store_row,
 					 .arg = &builder};
 
@@ -130,7 +130,7 @@ build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step, 
 	if (trusted.count == 0)
 	{
 		status->rows_built = status->stored_groups = 0;
-		store_visit(builder.store, SPAN_ALL, count_row, &status->stored_groups);
+		store_visit(store, SPAN_ALL, count_row, &status->stored_groups);
 	}
 
 	if (one_step)
@@ -140,9 +140,9 @@ build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step, 
 
 	for (int i = 0; i < job.buckets.count; i++)
 	{
-		store_visit(builder.store, job.buckets.spans[i], sweep_row, builder.store);
+		store_visit(store, job.buckets.spans[i], sweep_row, store);
 		trusted = spans_add(trusted, job.buckets.spans[i]);
 	}
-	status->stored_groups += store_close(builder.store);
+	status->stored_groups += store_close(store);
 	return trusted;
 }

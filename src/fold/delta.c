@@ -10,6 +10,7 @@
 
 #include "access/table.h"
 #include "executor/executor.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/rel.h"
 
@@ -29,6 +30,13 @@ typedef struct Input
 	Oid type;
 } Input;
 
+/* What goes into one state. */
+typedef struct Feed
+{
+	Column *filter; /* NULL if every row does */
+	Column *arguments[STATE_MAX_ARGS];
+} Feed;
+
 typedef struct Pipeline
 {
 	GroupSet *set;
@@ -43,7 +51,7 @@ typedef struct Pipeline
 	ExprState *filter;
 	List *inputs;
 	Column **keys;
-	Column *(*arguments)[STATE_MAX_ARGS];
+	Feed *feeds;
 } Pipeline;
 
 static Column *
@@ -86,6 +94,26 @@ add_input(Pipeline *pipeline, Expr *expr)
 	return input->column;
 }
 
+/* FILTER may be what keeps an argument from dividing by zero. */
+static Expr *
+null_unless(Expr *condition, Expr *value)
+{
+	CaseWhen *when;
+	CaseExpr *choice;
+
+	if (condition == NULL || IsA(value, Var) || IsA(value, Const))
+		return value;
+
+	when = makeNode(CaseWhen);
+	when->expr = condition;
+	when->result = value;
+	choice = makeNode(CaseExpr);
+	choice->casetype = exprType((Node *) value);
+	choice->args = list_make1(when);
+	choice->defresult = (Expr *) makeNullConst(choice->casetype, -1, InvalidOid);
+	return (Expr *) choice;
+}
+
 static TupleDesc
 source_desc(const ViewPlan *plan)
 {
@@ -122,13 +150,17 @@ create_pipeline(GroupSet *set)
 	for (int i = 0; i < plan->nkeys; i++)
 		pipeline->keys[i] = add_input(pipeline, plan->keys[i].expr);
 
-	pipeline->arguments = palloc(set->nstates * sizeof(*pipeline->arguments));
+	pipeline->feeds = palloc0(set->nstates * sizeof(Feed));
 	for (int i = 0; i < set->nstates; i++)
 	{
+		Expr *filter = plan->partials[i].filter;
 		ListCell *cell;
 
+		if (filter != NULL)
+			pipeline->feeds[i].filter = add_input(pipeline, filter);
 		foreach (cell, plan->partials[i].args)
-			pipeline->arguments[i][foreach_current_index(cell)] = add_input(pipeline, lfirst(cell));
+			pipeline->feeds[i].arguments[foreach_current_index(cell)] =
+				add_input(pipeline, null_unless(filter, lfirst(cell)));
 	}
 	return pipeline;
 }
@@ -240,6 +272,32 @@ evaluate(Pipeline *pipeline, Input *input, int rows)
 	}
 }
 
+/* Leave out the rows that fail a FILTER.  A null's value is 0, which is false. */
+static void
+filter_rows(StateRows *rows, int nargs, const Column *filter)
+{
+	char **groups = palloc(rows->count * sizeof(char *));
+	int kept = 0;
+
+	for (int arg = 0; arg < nargs; arg++)
+	{
+		Datum *values = palloc(rows->count * sizeof(Datum));
+		bool *nulls = palloc(rows->count * sizeof(bool));
+
+		for (int row = 0, to = 0; row < rows->count; to += DatumGetBool(filter->values[row++]))
+		{
+			values[to] = rows->values[arg][row];
+			nulls[to] = rows->nulls[arg] != NULL && rows->nulls[arg][row];
+		}
+		rows->values[arg] = values;
+		rows->nulls[arg] = nulls;
+	}
+	for (int row = 0; row < rows->count; kept += DatumGetBool(filter->values[row++]))
+		groups[kept] = rows->groups[row];
+	rows->groups = groups;
+	rows->count = kept;
+}
+
 static void
 update_states(Pipeline *pipeline, DeltaGroup **groups, int count, int sign)
 {
@@ -248,16 +306,21 @@ update_states(Pipeline *pipeline, DeltaGroup **groups, int count, int sign)
 	for (int i = 0; i < set->nstates; i++)
 	{
 		const StateAggregate *agg = set->plan->partials[i].agg;
+		const Feed *feed = &pipeline->feeds[i];
 		StateRows rows = {count, state_is_reversible(agg) ? sign : 1, (char **) groups,
 						  sign > 0 ? set->offsets[i].added : set->offsets[i].removed};
 
+		/* Whether a value is new to a bag cannot be told until the stored one is at hand. */
+		if (set->plan->partials[i].bag >= 0)
+			continue;
+
 		for (int arg = 0; arg < agg->nargs; arg++)
 		{
-			const Column *column = pipeline->arguments[i][arg];
-
-			rows.values[arg] = column->values;
-			rows.nulls[arg] = column->has_nulls ? column->nulls : NULL;
+			rows.values[arg] = feed->arguments[arg]->values;
+			rows.nulls[arg] = feed->arguments[arg]->has_nulls ? feed->arguments[arg]->nulls : NULL;
 		}
+		if (feed->filter != NULL)
+			filter_rows(&rows, agg->nargs, feed->filter);
 		agg->kind->update(agg, &rows, set->memory);
 	}
 }

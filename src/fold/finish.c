@@ -7,6 +7,14 @@
 #include "executor/executor.h"
 
 #include "fold/finish.h"
+#include "fold/ranks.h"
+
+/* Passes the comings and goings of a bag's values on to the states that follow from it. */
+typedef struct BagWatch
+{
+	Finisher *finisher;
+	int bag;
+} BagWatch;
 
 /* Describes the row that HAVING and the outputs are over. */
 static TupleDesc
@@ -22,14 +30,17 @@ group_desc(const ViewPlan *plan)
 	return desc;
 }
 
-/* Without encode_states, rows are fit to be returned but not to be stored. */
+/*
+ * Unless "storing", rows are fit to be returned but not to be stored, and nothing is written to the
+ * spill.  That can then be NULL, if no stored group is to be loaded.
+ */
 Finisher *
-finisher_create(const ViewPlan *plan, bool encode_states)
+finisher_create(const ViewPlan *plan, Spill *spill, bool storing)
 {
 	Finisher *finisher = palloc0(sizeof(Finisher));
 
 	finisher->plan = plan;
-	finisher->encode_states = encode_states && !plan->recomputed;
+	finisher->storing = storing && !plan->recomputed;
 	finisher->row.values = palloc0(plan->store_desc->natts * sizeof(Datum));
 	finisher->row.nulls = palloc0(plan->store_desc->natts * sizeof(bool));
 
@@ -38,6 +49,8 @@ finisher_create(const ViewPlan *plan, bool encode_states)
 		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(group_desc(plan), &TTSOpsVirtual));
 	finisher->memory = finisher->context->ecxt_per_tuple_memory;
 
+	finisher->spill = spill;
+	finisher->tallies = palloc0(plan->npartials * sizeof(Tally));
 	finisher->states = palloc(plan->npartials * sizeof(void *));
 	for (int i = 0; i < plan->npartials; i++)
 		finisher->states[i] = palloc0(plan->partials[i].agg->kind->size);
@@ -59,28 +72,116 @@ finisher_reset(Finisher *finisher)
 {
 	MemoryContextReset(finisher->memory);
 	for (int i = 0; i < finisher->plan->npartials; i++)
-		memset(finisher->states[i], 0, finisher->plan->partials[i].agg->kind->size);
+	{
+		const StateAggregate *agg = finisher->plan->partials[i].agg;
+
+		memset(finisher->states[i], 0, agg->kind->size);
+		if (state_is_bag(agg))
+			tally_reset(&finisher->tallies[i], finisher->plan, i, finisher->spill);
+	}
 }
 
+static void
+follow_bag(Datum value, bool isnull, int sign, void *arg)
+{
+	const BagWatch *watch = arg;
+	Finisher *finisher = watch->finisher;
+
+	for (int i = 0; i < finisher->plan->npartials; i++)
+	{
+		const StateAggregate *agg = finisher->plan->partials[i].agg;
+		StateRows row = {1, sign, (char **) &finisher->states[i], 0, {&value}, {&isnull}};
+
+		if (finisher->plan->partials[i].bag == watch->bag)
+			agg->kind->update(agg, &row, finisher->memory);
+	}
+}
+
+static void
+change_bag(Finisher *finisher, int bag, const void *changes)
+{
+	BagWatch watch = {finisher, bag};
+	bool followed = false;
+
+	for (int i = 0; i < finisher->plan->npartials; i++)
+		followed |= finisher->plan->partials[i].bag == bag;
+	tally_change(&finisher->tallies[bag], unconstify(void *, changes), followed ? follow_bag : NULL,
+				 &watch);
+}
+
+/* The states as a query of the source gives them. */
 void
-finisher_load_states(Finisher *finisher, const Datum *values, const bool *nulls)
+finisher_load_source(Finisher *finisher, const Datum *states, const bool *nulls)
 {
 	for (int i = 0; i < finisher->plan->npartials; i++)
 	{
 		const StateAggregate *agg = finisher->plan->partials[i].agg;
 
 		if (!nulls[i])
-			agg->kind->decode(agg, finisher->states[i], values[i], finisher->memory);
+			agg->kind->decode(agg, finisher->states[i], states[i], finisher->memory);
+		if (state_is_bag(agg))
+			change_bag(finisher, i, finisher->states[i]);
 	}
+}
+
+void
+finisher_load_stored(Finisher *finisher, const Datum *states, const bool *nulls)
+{
+	for (int i = 0; i < finisher->plan->npartials; i++)
+	{
+		const StateAggregate *agg = finisher->plan->partials[i].agg;
+
+		if (state_is_bag(agg))
+			tally_load(&finisher->tallies[i], states[i]);
+		else if (!nulls[i])
+			agg->kind->decode(agg, finisher->states[i], states[i], finisher->memory);
+	}
+}
+
+static int64
+count_in(const Finisher *finisher, int partial)
+{
+	const StateAggregate *count = finisher->plan->partials[partial].agg;
+	bool isnull;
+
+	return DatumGetInt64(count->kind->encode(count, finisher->states[partial], &isnull));
+}
+
+/* False if removed rows have left a state in doubt. */
+bool
+finisher_apply(Finisher *finisher, const GroupSet *changes, const DeltaGroup *group)
+{
+	bool certain = true;
+
+	for (int i = 0; i < changes->nstates; i++)
+	{
+		const PlanPartial *partial = &finisher->plan->partials[i];
+		const StateAggregate *agg = partial->agg;
+		const char *added = (const char *) group + changes->offsets[i].added;
+		const char *removed = (const char *) group + changes->offsets[i].removed;
+
+		if (state_is_bag(agg))
+			change_bag(finisher, i, added);
+		else
+			agg->kind->merge(agg, finisher->states[i], added, finisher->memory);
+
+		if (state_is_reversible(agg) ||
+			!agg->kind->removal_matters(agg, finisher->states[i], removed))
+			continue;
+
+		/* A counter comes before the states that need it. */
+		if (agg->kind->subtract != NULL && count_in(finisher, partial->counter) > 0)
+			agg->kind->subtract(agg, finisher->states[i], removed, finisher->memory);
+		else
+			certain = false;
+	}
+	return certain;
 }
 
 int64
 finisher_row_count(const Finisher *finisher)
 {
-	const StateAggregate *count = finisher->plan->partials[0].agg;
-	bool isnull;
-
-	return DatumGetInt64(count->kind->finish(count, finisher->states[0], &isnull));
+	return count_in(finisher, 0);
 }
 
 static void
@@ -117,45 +218,71 @@ finish_outputs(Finisher *finisher)
 	}
 }
 
-/*
- * "computed" has the results of the aggregates that have no state, in order.  Call this in
- * finisher->memory.
- */
+static NullableDatum
+finish_key(const Finisher *finisher, int key, Datum value, bool isnull)
+{
+	int spellings = finisher->plan->keys[key].spellings;
+
+	if (spellings >= 0 && !isnull)
+		value = finisher->tallies[spellings].known.entries[0].value;
+	return (NullableDatum){value, isnull};
+}
+
+static NullableDatum
+finish_aggregate(Finisher *finisher, const PlanAggregate *aggregate)
+{
+	NullableDatum result;
+
+	if (aggregate->reading != READ_STATE)
+		return ranks_finish(aggregate, &finisher->tallies[aggregate->partial]);
+	result.value = aggregate->agg->kind->finish(
+		aggregate->agg, finisher->states[aggregate->partial], &result.isnull);
+	return result;
+}
+
+static void
+encode_states(Finisher *finisher)
+{
+	const ViewPlan *plan = finisher->plan;
+	Datum *values = finisher->row.values + plan->state_column;
+	bool *nulls = finisher->row.nulls + plan->state_column;
+
+	for (int i = 0; i < plan->npartials; i++)
+	{
+		const StateAggregate *agg = plan->partials[i].agg;
+
+		nulls[i] = false;
+		values[i] = state_is_bag(agg) ? tally_save(&finisher->tallies[i])
+									  : agg->kind->encode(agg, finisher->states[i], &nulls[i]);
+	}
+}
+
+/* "computed" has the results of the aggregates that the server computes, in order. */
 const Row *
 finisher_finish(Finisher *finisher, const Datum *keys, const bool *key_nulls, const Datum *computed,
 				const bool *computed_nulls)
 {
 	const ViewPlan *plan = finisher->plan;
-	Datum *values = finisher->context->ecxt_scantuple->tts_values;
-	bool *nulls = finisher->context->ecxt_scantuple->tts_isnull;
-	Row *row = &finisher->row;
+	TupleTableSlot *group = finisher->context->ecxt_scantuple;
 
-	for (int i = 0; i < plan->nkeys; i++)
+	for (int i = 0; i < plan->nkeys + plan->naggregates; i++)
 	{
-		row->values[i] = values[i] = keys[i];
-		row->nulls[i] = nulls[i] = key_nulls[i];
-	}
-	for (int i = 0, column = plan->nkeys; i < plan->naggregates; i++, column++)
-	{
-		const StateAggregate *agg = plan->aggregates[i].agg;
+		NullableDatum result;
 
-		if (agg != NULL)
-			values[column] = agg->kind->finish(agg, finisher->states[plan->aggregates[i].partial],
-											   &nulls[column]);
+		if (i < plan->nkeys)
+			result = finish_key(finisher, i, keys[i], key_nulls[i]);
+		else if (plan->aggregates[i - plan->nkeys].reading == READ_SERVER)
+			result = (NullableDatum){*computed++, *computed_nulls++};
 		else
-		{
-			values[column] = *computed++;
-			nulls[column] = *computed_nulls++;
-		}
+			result = finish_aggregate(finisher, &plan->aggregates[i - plan->nkeys]);
+		group->tts_values[i] = result.value;
+		group->tts_isnull[i] = result.isnull;
 	}
+
+	memcpy(finisher->row.values, group->tts_values, plan->nkeys * sizeof(Datum));
+	memcpy(finisher->row.nulls, group->tts_isnull, plan->nkeys * sizeof(bool));
 	finish_outputs(finisher);
-
-	for (int i = 0; i < plan->npartials && finisher->encode_states; i++)
-	{
-		const StateAggregate *agg = plan->partials[i].agg;
-		int column = plan->state_column + i;
-
-		row->values[column] = agg->kind->encode(agg, finisher->states[i], &row->nulls[column]);
-	}
-	return row;
+	if (finisher->storing)
+		encode_states(finisher);
+	return &finisher->row;
 }

@@ -7,7 +7,8 @@
 
 #include "nodes/execnodes.h"
 
-#include "query/plan.h"
+#include "fold/groups.h"
+#include "fold/tally.h"
 
 /* A group as the store holds it.  The overflow column is the store's own business. */
 typedef struct Row
@@ -19,21 +20,27 @@ typedef struct Row
 typedef struct Finisher
 {
 	const ViewPlan *plan;
-	bool encode_states;
+	bool storing;
 	Row row;
 
 	/* Holds the states and the row's values, until finisher_reset. */
 	MemoryContext memory;
 	void **states;
+	Spill *spill;
+	Tally *tallies; /* in place of the states that are bags */
 
 	ExprContext *context;
 	ExprState *having;
 	ExprState **outputs;
 } Finisher;
 
-extern Finisher *finisher_create(const ViewPlan *plan, bool encode_states);
+extern Finisher *finisher_create(const ViewPlan *plan, Spill *spill, bool storing);
 extern void finisher_reset(Finisher *finisher);
-extern void finisher_load_states(Finisher *finisher, const Datum *values, const bool *nulls);
+
+/* Call these in finisher->memory. */
+extern void finisher_load_source(Finisher *finisher, const Datum *states, const bool *nulls);
+extern void finisher_load_stored(Finisher *finisher, const Datum *states, const bool *nulls);
+extern bool finisher_apply(Finisher *finisher, const GroupSet *changes, const DeltaGroup *group);
 extern int64 finisher_row_count(const Finisher *finisher);
 extern const Row *finisher_finish(Finisher *finisher, const Datum *keys, const bool *key_nulls,
 								  const Datum *computed, const bool *computed_nulls);

@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "access/nbtree.h"
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -32,17 +31,6 @@ typedef struct KeyOp
 
 #define NULL_HASH UINT64CONST(0x5bd1e9955bd1e995)
 
-static bool
-equal_means_identical(const PlanKey *key)
-{
-	TypeCacheEntry *type = lookup_type_cache(key->type, TYPECACHE_BTREE_OPFAMILY);
-	Oid test = get_opfamily_proc(type->btree_opf, type->btree_opintype, type->btree_opintype,
-								 BTEQUALIMAGE_PROC);
-
-	return OidIsValid(test) && DatumGetBool(OidFunctionCall1Coll(
-								   test, key->collation, ObjectIdGetDatum(type->btree_opintype)));
-}
-
 KeyOps *
 keys_prepare(const ViewPlan *plan)
 {
@@ -66,7 +54,8 @@ keys_prepare(const ViewPlan *plan)
 			fmgr_info(hash, &op->hash);
 		}
 		else
-			op->method = equal_means_identical(key) ? HASH_BYTES : HASH_NOTHING;
+			op->method =
+				equal_means_identical(key->type, key->collation) ? HASH_BYTES : HASH_NOTHING;
 
 		if (op->method == HASH_BY_TYPE || op->method == HASH_NOTHING)
 			fmgr_info(get_opcode(key->equal_op), &op->equal);

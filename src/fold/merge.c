@@ -43,7 +43,7 @@ merge_group(Merge *merge, const DeltaGroup *group)
 	Finisher *finisher = merge->finisher;
 	Row keys = {unconstify(Datum *, &group->keys[0]), group_nulls(changes, group)};
 	TupleTableSlot *stored;
-	bool removal_matters = false;
+	bool certain;
 	int64 rows;
 
 	if (group->changed && plan->recomputed)
@@ -52,29 +52,17 @@ merge_group(Merge *merge, const DeltaGroup *group)
 	stored = store_find(merge->store, keys.values, keys.nulls);
 	if (stored != NULL)
 	{
-		/* Equal keys can differ in bytes, and an update that keeps the stored ones is HOT. */
 		keys = (Row){stored->tts_values, stored->tts_isnull};
 		if (!group->changed)
 		{
 			merge->receive(stored, &keys, merge->arg);
 			return true;
 		}
-		finisher_load_states(finisher, keys.values + plan->state_column,
+		finisher_load_stored(finisher, keys.values + plan->state_column,
 							 keys.nulls + plan->state_column);
 	}
 
-	for (int i = 0; i < changes->nstates; i++)
-	{
-		const StateAggregate *agg = plan->partials[i].agg;
-		const char *base = (const char *) group;
-
-		agg->kind->merge(agg, finisher->states[i], base + changes->offsets[i].added,
-						 finisher->memory);
-		if (!state_is_reversible(agg))
-			removal_matters |= agg->kind->removal_matters(agg, finisher->states[i],
-														  base + changes->offsets[i].removed);
-	}
-
+	certain = finisher_apply(finisher, changes, group);
 	rows = finisher_row_count(finisher);
 	if (rows < 0)
 		ereport(ERROR,
@@ -87,7 +75,7 @@ merge_group(Merge *merge, const DeltaGroup *group)
 		merge->receive(stored, NULL, merge->arg);
 		return true;
 	}
-	if (removal_matters)
+	if (!certain)
 		return false;
 	merge->receive(stored, finisher_finish(finisher, keys.values, keys.nulls, NULL, NULL),
 				   merge->arg);

@@ -112,6 +112,7 @@ lock_parts(int log, List *views, bool wait)
 
 		locked = locked && lock_part(PART_DEFINITION, view, AccessShareLock, wait) &&
 				 lock_part(PART_STORE, view, RowExclusiveLock, wait) &&
+				 lock_part(PART_SPILL, view, RowExclusiveLock, wait) &&
 				 lock_part(PART_TRUST, view, RowExclusiveLock, wait) &&
 				 lock_part(PART_STATUS, view, RowExclusiveLock, wait);
 	}
@@ -157,7 +158,7 @@ fold_changes(void *arg)
 	totals = delta_collect(view, work->snapshot, merge.changes);
 
 	merge.arg = merge.store = store_open(view, work->snapshot, RowExclusiveLock);
-	merge.finisher = finisher_create(view->plan, true);
+	merge.finisher = finisher_create(view->plan, store_spill(merge.store), true);
 	merge_changes(&merge);
 	groups_destroy(merge.changes);
 

@@ -81,7 +81,7 @@ receive_group(TupleTableSlot *slot, void *arg)
 	if (spans_contain(job->buckets, plan_position(plan, values, nulls)) &&
 		(job->wanted == NULL || job->wanted(values, nulls, job->arg)))
 	{
-		finisher_load_states(finisher, values + plan->nkeys, nulls + plan->nkeys);
+		finisher_load_source(finisher, values + plan->nkeys, nulls + plan->nkeys);
 		job->receive(finisher_finish(finisher, values, nulls, values + computed, nulls + computed),
 					 job->arg);
 	}

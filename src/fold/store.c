@@ -11,10 +11,7 @@
 
 #include "access/detoast.h"
 #include "access/nbtree.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/datarel.h"
@@ -23,15 +20,14 @@
 #include "fold/keys.h"
 #include "fold/poll.h"
 #include "fold/store.h"
-
-/* An index entry can take a third of a page; this leaves room for its header and padding. */
-#define MAX_INDEXED_BYTES (BLCKSZ / 4)
+#include "query/layout.h"
 
 struct Store
 {
 	const ViewPlan *plan;
 	Snapshot snapshot;
 	DataRel *data;
+	Spill *spill;
 	KeyOps *keys;
 	TupleTableSlot *slot;
 	int64 growth;
@@ -45,17 +41,12 @@ struct Store
 	TableScanDesc table_scan;
 };
 
-/* As it follows a column's name or "::", under the search path of role_enter. */
 char *
 store_column_type(const ViewPlan *plan, int column)
 {
 	Form_pg_attribute attribute = TupleDescAttr(plan->store_desc, column);
-	char *type = format_type_extended(attribute->atttypid, attribute->atttypmod,
-									  FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
 
-	if (!OidIsValid(attribute->attcollation))
-		return type;
-	return psprintf("%s COLLATE %s", type, generate_collation_name(attribute->attcollation));
+	return datarel_column_type(attribute->atttypid, attribute->atttypmod, attribute->attcollation);
 }
 
 static void
@@ -67,7 +58,7 @@ create_key_index(Part part, int view, const ViewPlan *plan, List *keys)
 	initStringInfo(&columns);
 	foreach (cell, keys)
 		appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
-						 plan_column_name(plan, lfirst_int(cell)));
+						 layout_column_name(plan, lfirst_int(cell)));
 	admin_execute("CREATE INDEX %s ON %s (%s)%s", part_name(part, view),
 				  part_qualified_name(PART_STORE, view), columns.data,
 				  plan->overflow_column >= 0 ? " WHERE overflow IS NULL" : "");
@@ -82,9 +73,10 @@ store_create(int view, const ViewPlan *plan, Oid owner)
 	initStringInfo(&columns);
 	for (int i = 0; i < plan->store_desc->natts; i++)
 		appendStringInfo(&columns, "%sNULL::%s AS %s", i > 0 ? ", " : "",
-						 store_column_type(plan, i), plan_column_name(plan, i));
+						 store_column_type(plan, i), layout_column_name(plan, i));
 	datarel_create(PART_STORE, view, columns.data, "fillfactor = 70, vacuum_truncate = off",
 				   part_relid(PART_DEFINITION, view), owner);
+	spill_create(view, plan, owner);
 
 	if (keys != NIL)
 		create_key_index(PART_STORE_BY_BUCKET, view, plan, keys);
@@ -94,16 +86,6 @@ store_create(int view, const ViewPlan *plan, Oid owner)
 	if (plan->overflow_column >= 0)
 		admin_execute("CREATE INDEX %s ON %s (overflow) WHERE overflow IS NOT NULL",
 					  part_name(PART_STORE_OVERFLOW, view), part_qualified_name(PART_STORE, view));
-}
-
-static void
-init_index_key(ScanKey key, Relation index, int column, StrategyNumber strategy, Datum value)
-{
-	Oid type = index->rd_opcintype[column];
-	Oid operator= get_opfamily_member(index->rd_opfamily[column], type, type, (int16) strategy);
-
-	ScanKeyEntryInitialize(key, 0, (AttrNumber) (column + 1), strategy, InvalidOid,
-						   index->rd_indcollation[column], get_opcode(operator), value);
 }
 
 Store *
@@ -117,22 +99,23 @@ store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode)
 	store->snapshot = snapshot;
 	store->context = CurrentMemoryContext;
 	store->data = datarel_open(PART_STORE, view->id, lockmode);
-	plan_check_columns(plan, store->data->rel, plan->store_desc->natts);
+	layout_check(plan, store->data->rel, plan->store_desc->natts);
+	store->spill = spill_open(view, snapshot, lockmode);
 	store->keys = keys_prepare(plan);
 	store->slot = table_slot_create(store->data->rel, NULL);
 
 	if (nkeys > 0)
 	{
-		store->index = datarel_open_index(PART_STORE_BY_BUCKET, view->id);
+		store->index = datarel_open_index(part_name(PART_STORE_BY_BUCKET, view->id));
 		store->index_scan =
 			index_beginscan(store->data->rel, store->index, snapshot, NULL, nkeys, 0);
 		store->index_keys = palloc(nkeys * sizeof(ScanKeyData));
 		for (int i = 0; i < nkeys; i++)
-			init_index_key(&store->index_keys[i], store->index, i, BTEqualStrategyNumber, 0);
+			datarel_index_key(&store->index_keys[i], store->index, i, BTEqualStrategyNumber, 0);
 	}
 	if (plan->overflow_column >= 0)
 	{
-		store->overflow = datarel_open_index(PART_STORE_OVERFLOW, view->id);
+		store->overflow = datarel_open_index(part_name(PART_STORE_OVERFLOW, view->id));
 		store->overflow_scan =
 			index_beginscan(store->data->rel, store->overflow, snapshot, NULL, 1, 0);
 	}
@@ -158,8 +141,16 @@ store_close(Store *store)
 	}
 	if (store->table_scan != NULL)
 		table_endscan(store->table_scan);
+	if (store->spill != NULL)
+		spill_close(store->spill);
 	datarel_close(store->data);
 	return store->growth;
+}
+
+Spill *
+store_spill(const Store *store)
+{
+	return store->spill;
 }
 
 static bool
@@ -272,10 +263,10 @@ store_visit(Store *store, Span buckets, StoreVisitor visitor, void *arg)
 		return;
 	}
 
-	init_index_key(&keys[0], store->index, 0, BTGreaterEqualStrategyNumber,
-				   position_value(buckets.low, timeline->key_type));
-	init_index_key(&keys[1], store->index, 0, BTLessEqualStrategyNumber,
-				   position_value(buckets.high, timeline->key_type));
+	datarel_index_key(&keys[0], store->index, 0, BTGreaterEqualStrategyNumber,
+					  position_value(buckets.low, timeline->key_type));
+	datarel_index_key(&keys[1], store->index, 0, BTLessEqualStrategyNumber,
+					  position_value(buckets.high, timeline->key_type));
 	visit_index(store, store->index, keys, 2, buckets, visitor, arg);
 
 	if (buckets.high == POSITION_OF_NULL)
@@ -311,6 +302,23 @@ fits_index(const ViewPlan *plan, const Row *row)
 	return plan->index_keys != NIL && bytes <= MAX_INDEXED_BYTES;
 }
 
+/* Clear the shelves that the group's old row has, and its new one has not. */
+static void
+discard_shelves(Store *store, TupleTableSlot *stored, const Row *row)
+{
+	for (int i = 0; i < store->plan->npartials; i++)
+	{
+		int column = store->plan->state_column + i;
+		Shelf shelf = {store->spill, i};
+
+		if (!store->plan->partials[i].spills)
+			continue;
+		shelf.id = tally_shelf_id(stored->tts_values[column]);
+		if (shelf.id != 0 && (row == NULL || tally_shelf_id(row->values[column]) != shelf.id))
+			shelf_discard(&shelf);
+	}
+}
+
 /* Replace a stored group.  "stored" is NULL for a new one, and "row" for one that is no more. */
 void
 store_put(Store *store, TupleTableSlot *stored, const Row *row)
@@ -318,6 +326,8 @@ store_put(Store *store, TupleTableSlot *stored, const Row *row)
 	int overflow = store->plan->overflow_column;
 
 	store->growth += (row != NULL) - (stored != NULL);
+	if (stored != NULL && store->spill != NULL)
+		discard_shelves(store, stored, row);
 	if (row == NULL)
 	{
 		if (stored != NULL)

@@ -20,6 +20,7 @@ extern char *store_column_type(const ViewPlan *plan, int column);
 
 extern Store *store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode);
 extern int64 store_close(Store *store);
+extern Spill *store_spill(const Store *store);
 
 extern TupleTableSlot *store_find(Store *store, const Datum *keys, const bool *nulls);
 extern void store_visit(Store *store, Span buckets, StoreVisitor visitor, void *arg);

@@ -20,6 +20,7 @@
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/registry.h"
 #include "compat.h"
 #include "query/check.h"
 #include "query/immutable.h"
@@ -127,8 +128,11 @@ correct_volatility(Node *node, void *context)
 	else if (IsA(node, Aggref))
 	{
 		Aggref *aggref = (Aggref *) node;
+		Recipe recipe;
 
-		aggref->aggfnoid = is_immutable_after_all(aggref->aggfnoid, aggref->args)
+		/* Whoever registers an aggregate vouches for it. */
+		aggref->aggfnoid = is_immutable_after_all(aggref->aggfnoid, aggref->args) ||
+								   registry_find(aggref->aggfnoid, &recipe) != 0
 							   ? IMMUTABLE_STAND_IN
 							   : aggregate_stand_in(aggref->aggfnoid);
 	}

@@ -5,10 +5,11 @@
 #ifndef FOLD_PLAN_H
 #define FOLD_PLAN_H
 
+#include "access/tupdesc.h"
 #include "nodes/parsenodes.h"
-#include "utils/relcache.h"
 
 #include "query/timeline.h"
+#include "state/runner.h"
 #include "state/state.h"
 
 /* The keys are passed to a function, after one other argument. */
@@ -25,24 +26,48 @@ typedef struct PlanKey
 	SortGroupClause *grouping; /* NULL if the key merely depends on a grouped primary key */
 	Oid equal_op;			   /* if invalid, bytes are compared */
 	Oid less_op;			   /* invalid if the type has no order */
+	int spellings;			   /* the bag that says how to show it, or -1 */
 } PlanKey;
 
+/* A state that each group has.  Other states are referred to by their place, or -1. */
 typedef struct PlanPartial
 {
 	StateAggregate *agg;
-	List *args; /* with FILTER worked in, as a NULL */
+	List *args;
+	Expr *filter;
 	Oid collation;
-	bool distinct;
+	int bag;	   /* it is not of rows, but of the distinct values in this bag */
+	int counter;   /* the number of rows in it, if it needs to be told when that is zero */
+	bool distinct; /* only the server can tell which rows to give it */
+	bool spills;   /* it is a bag that can grow large */
+	bool has_mode;
 } PlanPartial;
+
+/* How an aggregate's result is had. */
+typedef enum Reading
+{
+	READ_SERVER, /* from a query of the source */
+	READ_STATE,
+	READ_PERCENTILE_CONT, /* this and the rest from a bag */
+	READ_PERCENTILE_DISC,
+	READ_MODE,
+	READ_DISTINCT, /* by running the aggregate over all of the bag's values */
+} Reading;
 
 typedef struct PlanAggregate
 {
 	Aggref *written;
-	Aggref *aggref;		 /* the same, with any ties in its ORDER BY broken */
-	StateAggregate *agg; /* NULL if the server computes it */
-	int partial;		 /* the state to finish it from, if there is agg */
-	bool recomputed;	 /* any change means reading the group from the source */
+	Aggref *aggref;	 /* the same, with any ties in its ORDER BY broken */
+	bool recomputed; /* any change means reading the group from the source */
 	bool order_dependent;
+
+	Reading reading;
+	int partial;
+	StateAggregate *agg; /* for READ_STATE */
+	Runner *runner;		 /* for READ_DISTINCT */
+	List *constants;	 /* its further arguments, or a percentile's fractions */
+	bool descending;
+	bool nulls_first;
 } PlanAggregate;
 
 /*
@@ -92,8 +117,7 @@ typedef struct ViewPlan
 } ViewPlan;
 
 extern ViewPlan *plan_build(Query *query, bool prefer_server);
-extern const char *plan_column_name(const ViewPlan *plan, int column);
-extern void plan_check_columns(const ViewPlan *plan, Relation rel, int count);
+extern bool equal_means_identical(Oid type, Oid collation);
 
 /* Where a group is on the view's timeline. */
 static inline int64

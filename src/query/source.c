@@ -23,6 +23,8 @@
 #include "catalog/objects.h"
 #include "compat.h"
 #include "query/source.h"
+#include "query/states.h"
+#include "state/bag.h"
 
 /* More ranges than this cost more to plan than the gaps between them cost to read. */
 #define MAX_RANGES 1024
@@ -43,17 +45,6 @@ any_of(List *conditions)
 	if (conditions == NIL)
 		return (Expr *) makeBoolConst(false, false);
 	return list_length(conditions) == 1 ? linitial(conditions) : make_orclause(conditions);
-}
-
-static Expr *
-null_test(Expr *expr, NullTestType type)
-{
-	NullTest *test = makeNode(NullTest);
-
-	test->arg = copyObject(expr);
-	test->nulltesttype = type;
-	test->location = -1;
-	return (Expr *) test;
 }
 
 static Expr *
@@ -204,12 +195,22 @@ order_by(TargetEntry *target, List *targets, bool descending)
 	return clause;
 }
 
+/* Which aggregate of ours computes the state, and with what arguments before the state's own. */
 static Oid
-our_aggregate(const char *name, Oid argument)
+state_computer(const StateAggregate *agg, List **args)
 {
-	Oid signature[] = {REGPROCEDUREOID, argument};
+	Oid signature[] = {REGPROCEDUREOID, ANYELEMENTOID, ANYOID};
 
-	return internal_function(name, signature, lengthof(signature));
+	if (state_is_bag(agg))
+		return internal_function("bag", &signature[1], 1);
+	if (agg->is_foreign)
+		*args = lcons(makeNullConst(agg->stored_type, -1, InvalidOid), *args);
+	*args = lcons(constant(ObjectIdGetDatum(agg->aggfnoid), REGPROCEDUREOID), *args);
+
+	if (!state_has_encoding(agg))
+		return internal_function("partial_value", signature, agg->is_foreign ? 3 : 2);
+	signature[1] = ANYOID;
+	return internal_function("partial_state", signature, 2);
 }
 
 /* The aggregate whose result is the state, encoded. */
@@ -218,17 +219,11 @@ partial_aggref(const PlanPartial *partial)
 {
 	const StateAggregate *agg = partial->agg;
 	Aggref *aggref = makeNode(Aggref);
-	List *args = partial->args;
+	List *args = list_copy(partial->args);
 	ListCell *cell;
 
-	aggref->aggfnoid = agg->aggfnoid;
-	if (agg->aggfnoid != F_COUNT_ && agg->aggfnoid != F_COUNT_ANY)
-	{
-		aggref->aggfnoid = state_has_encoding(agg) ? our_aggregate("partial_state", ANYOID)
-												   : our_aggregate("partial_value", ANYELEMENTOID);
-		args = lcons(constant(ObjectIdGetDatum(agg->aggfnoid), REGPROCEDUREOID), list_copy(args));
-	}
-
+	aggref->aggfnoid = agg->is_result ? agg->aggfnoid : state_computer(agg, &args);
+	aggref->aggfilter = partial->filter;
 	foreach (cell, args)
 	{
 		TargetEntry *arg = add_target(&aggref->args, lfirst(cell));
@@ -248,7 +243,10 @@ partial_aggref(const PlanPartial *partial)
 	return aggref;
 }
 
-/* Its columns are the keys, the states, and the aggregates that have no state. */
+/*
+ * Its columns are the keys, the states, and the aggregates that have no state.  A state that
+ * follows from a bag is left NULL.
+ */
 Query *
 source_groups_query(const ViewPlan *plan, List *conditions)
 {
@@ -265,10 +263,18 @@ source_groups_query(const ViewPlan *plan, List *conditions)
 		query->groupClause = lappend(query->groupClause, grouping);
 	}
 	for (int i = 0; i < plan->npartials; i++)
-		add_target(&query->targetList, partial_aggref(&plan->partials[i]));
+	{
+		const PlanPartial *partial = &plan->partials[i];
+
+		if (partial->bag >= 0)
+			add_target(&query->targetList,
+					   makeNullConst(partial->agg->stored_type, -1, InvalidOid));
+		else
+			add_target(&query->targetList, partial_aggref(partial));
+	}
 	for (int i = 0; i < plan->naggregates; i++)
 	{
-		if (plan->aggregates[i].agg == NULL)
+		if (plan->aggregates[i].reading == READ_SERVER)
 			add_target(&query->targetList, plan->aggregates[i].aggref);
 	}
 	query->hasAggs = true;

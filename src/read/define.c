@@ -8,6 +8,7 @@
 
 #include "catalog/role.h"
 #include "fold/store.h"
+#include "query/layout.h"
 #include "read/fdw.h"
 
 void
@@ -17,7 +18,7 @@ fdw_create_tables(int view, const ViewPlan *plan, const FoldOptions *options, Oi
 
 	initStringInfo(&columns);
 	for (int i = 0; i < plan->nresults; i++)
-		appendStringInfo(&columns, "%s%s %s", i > 0 ? ", " : "", plan_column_name(plan, i),
+		appendStringInfo(&columns, "%s%s %s", i > 0 ? ", " : "", layout_column_name(plan, i),
 						 store_column_type(plan, i));
 
 	admin_execute("CREATE FOREIGN TABLE %s (%s) SERVER pg_fold %s",
@@ -37,7 +38,7 @@ column_list(const ViewPlan *plan, int count)
 
 	initStringInfo(&list);
 	for (int i = 0; i < count; i++)
-		appendStringInfo(&list, "%s, ", plan_column_name(plan, i));
+		appendStringInfo(&list, "%s, ", layout_column_name(plan, i));
 	return list.data;
 }
 
@@ -58,7 +59,7 @@ fdw_view_text(int view, const ViewPlan *plan, bool with_keys)
 	for (int i = 0; i < (with_keys ? plan->nresults : plan->noutputs); i++)
 	{
 		appendStringInfo(&sql, "%s %s", i > 0 ? "," : "",
-						 plan_column_name(plan, with_keys ? i : plan->outputs[i].column));
+						 layout_column_name(plan, with_keys ? i : plan->outputs[i].column));
 		if (!with_keys)
 			appendStringInfo(&sql, " AS %s", quote_identifier(plan->outputs[i].name));
 	}
@@ -77,7 +78,7 @@ fdw_view_text(int view, const ViewPlan *plan, bool with_keys)
 	appendStringInfo(&sql, "(pending OR fold.clean((SELECT handle FROM %s)",
 					 part_qualified_name(PART_PENDING_KEYS, view));
 	for (int i = 0; i < plan->nkeys; i++)
-		appendStringInfo(&sql, ", %s", plan_column_name(plan, i));
+		appendStringInfo(&sql, ", %s", layout_column_name(plan, i));
 	appendStringInfoString(&sql, "))");
 	return sql.data;
 }

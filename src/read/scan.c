@@ -16,6 +16,7 @@
 #include "compat.h"
 #include "fold/merge.h"
 #include "fold/recompute.h"
+#include "query/layout.h"
 #include "read/fdw.h"
 #include "read/pending.h"
 
@@ -57,7 +58,7 @@ begin_scan(ForeignScanState *node, int eflags)
 	node->fdw_state = scan;
 	scan->pending = pending_attach(view, estate);
 	if (!scan->wants_handle)
-		plan_check_columns(scan->pending->view->plan, table, scan->pending->view->plan->nresults);
+		layout_check(scan->pending->view->plan, table, scan->pending->view->plan->nresults);
 	scan->values = ExecInitExprList(((ForeignScan *) node->ss.ps.plan)->fdw_exprs, &node->ss.ps);
 	scan->rows = tuplestore_begin_heap(false, false, work_mem);
 	scan->slot = ExecInitExtraTupleSlot(estate, RelationGetDescr(table), &TTSOpsMinimalTuple);
@@ -167,8 +168,10 @@ compute_groups(GroupScan *scan, List *conditions)
 	Pending *pending = scan->pending;
 	ViewPlan *plan = pending->view->plan;
 	Snapshot snapshot = pending->estate->es_snapshot;
-	Recompute job = {finisher_create(plan, false), snapshot, .receive = emit_untrusted,
-					 .arg = scan};
+	Store *store =
+		pending->groups != NULL ? store_open(pending->view, snapshot, AccessShareLock) : NULL;
+	Recompute job = {finisher_create(plan, store != NULL ? store_spill(store) : NULL, false),
+					 snapshot, .receive = emit_untrusted, .arg = scan};
 	Span buckets = SPAN_ALL;
 	ListCell *cell;
 
@@ -178,10 +181,10 @@ compute_groups(GroupScan *scan, List *conditions)
 	job.conditions =
 		list_concat((List *) over_source((Node *) conditions, plan), pending->source_conditions);
 
-	if (pending->groups != NULL)
+	if (store != NULL)
 	{
 		Merge merge = {.changes = pending->groups,
-					   .store = store_open(pending->view, snapshot, AccessShareLock),
+					   .store = store,
 					   .snapshot = snapshot,
 					   .finisher = job.finisher,
 					   .buckets = spans_clip(pending->trusted, buckets),

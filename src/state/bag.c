@@ -44,7 +44,32 @@ free_value(const BagType *type, Datum value)
 		pfree(DatumGetPointer(value));
 }
 
-/* This allocates nothing and loses nothing, so it may be done to a bag that is otherwise const. */
+/* Sort the entries added since the bag was last settled, and merge them into the others. */
+static void
+sort_entries(BagType *type, Bag *bag)
+{
+	int head = bag->settled;
+	int tail = bag->count - head;
+	BagEntry *added;
+
+	qsort_interruptible(bag->entries + head, tail, sizeof(BagEntry), compare_entries, type);
+	if (head == 0)
+		return;
+
+	added = palloc_extended(tail * sizeof(BagEntry), MCXT_ALLOC_HUGE);
+	memcpy(added, bag->entries + head, tail * sizeof(BagEntry));
+	for (int to = bag->count - 1; tail > 0; to--)
+	{
+		if (head > 0 && compare_entries(&bag->entries[head - 1], &added[tail - 1], type) > 0)
+			bag->entries[to] = bag->entries[--head];
+		else
+			bag->entries[to] = added[--tail];
+	}
+	pfree(added);
+}
+
+/* This does not change what the bag stands for, so it may be done to one that is otherwise const.
+ */
 void
 bag_settle(BagType *type, Bag *bag)
 {
@@ -52,7 +77,7 @@ bag_settle(BagType *type, Bag *bag)
 
 	if (bag->settled == bag->count)
 		return;
-	qsort_interruptible(bag->entries, bag->count, sizeof(BagEntry), compare_entries, type);
+	sort_entries(type, bag);
 
 	for (int i = 0; i < bag->count;)
 	{
@@ -317,12 +342,12 @@ bag_begin_writing(StringInfo out)
 bool
 bag_begin_reading(StringInfo in, Datum value)
 {
-	Reader reader;
+	bytea *bytes = DatumGetByteaPP(value);
 
-	if (!state_begin_decoding(&reader, value, TAG_BAG))
-		return false;
-	*in = (StringInfoData){(char *) reader.data, (int) reader.length, 0, (int) reader.offset};
-	return true;
+	*in = (StringInfoData){VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes)};
+	if (pq_getmsgbyte(in) != CODEC_VERSION || (in->len > 1 && pq_getmsgbyte(in) != TAG_BAG))
+		seam_invalid_encoding(in->cursor, "The state is not a bag of this version.");
+	return in->len > 1;
 }
 
 static const StateKind bag_kind = {

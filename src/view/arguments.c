@@ -69,6 +69,11 @@ argument_view(FunctionCallInfo fcinfo, AclMode privilege)
 	if (get_rel_relkind(relid) == RELKIND_VIEW)
 		LockRelationOid(relid, AccessShareLock);
 
+	if (get_rel_name(relid) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("continuous view with OID %u does not exist", relid),
+						errhint("It may just have been dropped.")));
+
 	view = view_find(relid);
 	if (view == 0)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),

@@ -108,7 +108,7 @@ try_plan(const ViewPlan *plan)
 		if (timeline != NULL)
 			timeline_buckets(timeline, (Span){0, 0});
 	}
-	finisher_create(plan, false);
+	finisher_create(plan, NULL, false);
 	query->limitCount = (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0),
 										   false, FLOAT8PASSBYVAL);
 	query->limitOption = LIMIT_OPTION_COUNT;

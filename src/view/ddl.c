@@ -10,8 +10,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
-#include "commands/event_trigger.h"
-#include "executor/spi.h"
+
 #include "tcop/deparse_utility.h"
 #include "utils/lsyscache.h"
 
@@ -20,20 +19,12 @@
 #include "catalog/role.h"
 #include "catalog/trust.h"
 #include "compat.h"
+#include "view/events.h"
 #include "view/partitions.h"
 #include "view/view.h"
 
 PG_FUNCTION_INFO_V1(fold_ddl_start);
 PG_FUNCTION_INFO_V1(fold_ddl_end);
-PG_FUNCTION_INFO_V1(fold_ddl_drop);
-
-static Node *
-command_of(FunctionCallInfo fcinfo)
-{
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		elog(ERROR, "not called by the event trigger manager");
-	return ((EventTriggerData *) fcinfo->context)->parsetree;
-}
 
 static bool
 is_our_concern(void)
@@ -45,28 +36,6 @@ static Oid
 resolve(const RangeVar *name)
 {
 	return RangeVarGetRelid(name, NoLock, true);
-}
-
-/* Runs a query of one of the server's event trigger functions.  Call SPI_finish afterwards. */
-static SPITupleTable *
-select_events(const char *sql)
-{
-	RoleSwitch saved;
-
-	SPI_connect();
-	role_enter_admin(&saved);
-	if (SPI_execute(sql, true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not execute \"%s\"", sql);
-	role_leave(&saved);
-	return SPI_tuptable;
-}
-
-static Datum
-event_column(SPITupleTable *events, uint64 row, int column)
-{
-	bool isnull;
-
-	return SPI_getbinval(events->vals[row], events->tupdesc, column, &isnull);
 }
 
 static void
@@ -94,7 +63,7 @@ refuse_replacing_view(const ViewStmt *create)
 Datum
 fold_ddl_start(PG_FUNCTION_ARGS)
 {
-	Node *command = command_of(fcinfo);
+	Node *command = event_command(fcinfo);
 
 	if (!is_our_concern())
 		PG_RETURN_VOID();
@@ -239,7 +208,7 @@ on_create_table(Oid table, const CreateStmt *create)
 static void
 on_emptied(Oid relid)
 {
-	static const Part parts[] = {PART_LOG, PART_STORE, PART_TRUST, PART_STATUS};
+	static const Part parts[] = {PART_LOG, PART_STORE, PART_SPILL, PART_TRUST, PART_STATUS};
 
 	for (size_t i = 0; i < lengthof(parts); i++)
 	{
@@ -295,46 +264,16 @@ on_command(const CollectedCommand *command)
 Datum
 fold_ddl_end(PG_FUNCTION_ARGS)
 {
-	Node *command = command_of(fcinfo);
+	Node *command = event_command(fcinfo);
 	SPITupleTable *events;
 
 	/* A restore may come to our materialized views before anything else of a view's. */
 	if (IsA(command, CreateTableAsStmt) ? admin_is_executing() : !is_our_concern())
 		PG_RETURN_VOID();
 
-	events = select_events("SELECT command FROM pg_event_trigger_ddl_commands()");
+	events = event_select("SELECT command FROM pg_event_trigger_ddl_commands()");
 	for (uint64 i = 0; i < events->numvals; i++)
 		on_command((CollectedCommand *) DatumGetPointer(event_column(events, i, 1)));
-	SPI_finish();
-	PG_RETURN_VOID();
-}
-
-Datum
-fold_ddl_drop(PG_FUNCTION_ARGS)
-{
-	SPITupleTable *events;
-	bool view_dropped = false;
-
-	command_of(fcinfo);
-	if (admin_is_executing())
-		PG_RETURN_VOID();
-
-	events = select_events("SELECT objid, object_type = 'view', original, address_names[3] "
-						   "FROM pg_event_trigger_dropped_objects() "
-						   "WHERE object_type IN ('view', 'trigger') AND NOT is_temporary");
-	for (uint64 i = 0; i < events->numvals; i++)
-		view_dropped |= DatumGetBool(event_column(events, i, 2));
-	if (view_dropped)
-		view_drop_leftovers();
-
-	for (uint64 i = 0; i < events->numvals; i++)
-	{
-		char *trigger = SPI_getvalue(events->vals[i], events->tupdesc, 4);
-
-		if (trigger != NULL && trigger_log(trigger) != 0)
-			partitions_on_trigger_drop(trigger, DatumGetObjectId(event_column(events, i, 1)),
-									   DatumGetBool(event_column(events, i, 3)));
-	}
 	SPI_finish();
 	PG_RETURN_VOID();
 }

@@ -91,11 +91,15 @@ static const char *
 note_on(const ViewPlan *plan, const PlanAggregate *aggregate, bool reads_source)
 {
 	if (aggregate != NULL && aggregate->order_dependent)
-		return "may depend on the order of rows, so fold.verify skips it; add ORDER BY to the call";
+		return aggregate->recomputed
+				   ? "may depend on the order of rows, so fold.verify skips it; add ORDER BY to the call"
+				   : "may depend on the order of rows, so fold.verify skips it";
 	if (plan->recomputed && (aggregate == NULL || !aggregate->recomputed))
 		return "recomputed along with another aggregate; a view of its own would spare it that";
 	if (reads_source && finding_column(plan) == InvalidAttrNumber)
 		return "recomputing reads the whole table; a time bucket among the keys would narrow it";
+	if (aggregate != NULL && aggregate->reading == READ_DISTINCT)
+		return "run again over the group's stored distinct values at each change";
 	if (aggregate != NULL && aggregate->agg != NULL && aggregate->agg->inexact)
 		return "evaluated exactly and rounded once";
 	return NULL;
@@ -106,7 +110,8 @@ static void
 explain_part(FunctionCallInfo fcinfo, const ViewPlan *plan, const PlanAggregate *aggregate)
 {
 	bool recomputed = aggregate != NULL && aggregate->recomputed;
-	bool mergeable = aggregate != NULL && !recomputed && !state_is_reversible(aggregate->agg);
+	bool mergeable = aggregate != NULL && !recomputed && aggregate->reading == READ_STATE &&
+					 !state_is_reversible(aggregate->agg) && aggregate->agg->kind->subtract == NULL;
 	const char *texts[NUM_COLUMNS] = {"GROUP BY", "reversible", "merge", "subtract"};
 
 	if (aggregate != NULL)
@@ -119,7 +124,9 @@ explain_part(FunctionCallInfo fcinfo, const ViewPlan *plan, const PlanAggregate 
 	if (plan->recomputed)
 		texts[COLUMN_ON_INSERT] = texts[COLUMN_ON_DELETE] = RECOMPUTE;
 	else if (mergeable)
-		texts[COLUMN_ON_DELETE] = RECOMPUTE " if the row held its result";
+		texts[COLUMN_ON_DELETE] = OidIsValid(aggregate->agg->sortop)
+									  ? RECOMPUTE " if the row held its result"
+									  : RECOMPUTE " if the row could matter";
 
 	if (recomputed || mergeable)
 		texts[COLUMN_WANTED_INDEX] = wanted_index(plan);

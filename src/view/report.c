@@ -75,11 +75,14 @@ put_duration(Report *report, int column, int64 microseconds)
 	put(report, column, IntervalPGetDatum(interval));
 }
 
-static void
-put_size(Report *report, int column, Part part, int id)
+static int64
+part_size(Part part, int id)
 {
-	put(report, column,
-		DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(part_relid(part, id))));
+	Oid relid = part_relid(part, id);
+
+	return OidIsValid(relid)
+			   ? DatumGetInt64(DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(relid)))
+			   : 0;
 }
 
 static void
@@ -167,8 +170,9 @@ report_view(Report *report, bool show_error)
 	put_duration(report, COLUMN_MAX_LAG, report->options.max_lag);
 	put(report, COLUMN_PRIORITY, Int32GetDatum(report->options.priority));
 	put_duration(report, COLUMN_CLOSE_AFTER, report->options.close_after);
-	put_size(report, COLUMN_STORE_BYTES, PART_STORE, report->view);
-	put_size(report, COLUMN_LOG_BYTES, PART_LOG, report->log);
+	put(report, COLUMN_STORE_BYTES,
+		Int64GetDatum(part_size(PART_STORE, report->view) + part_size(PART_SPILL, report->view)));
+	put(report, COLUMN_LOG_BYTES, Int64GetDatum(part_size(PART_LOG, report->log)));
 	put(report, COLUMN_BUILD_PROGRESS, Float8GetDatum(built ? 1 : build_progress(source, &status)));
 
 	/* Monitoring must not wait behind DDL on the table, nor fail along with a view. */

@@ -102,7 +102,7 @@ add_both_sides(Comparison *comparison, const View *view)
 	(void) set_config_option("fold.read", "exact", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 							 true, 0, false);
 	recompute_run(query, job.snapshot, add_view_row, comparison);
-	job.finisher = finisher_create(plan_build(view->query, true), false);
+	job.finisher = finisher_create(plan_build(view->query, true), NULL, false);
 	recompute_groups(&job);
 	role_leave(&saved);
 }

@@ -46,6 +46,20 @@ AS 'MODULE_PATHNAME', 'fold_check' LANGUAGE C ROWS 10;
 COMMENT ON FUNCTION fold.check(text)
 IS 'what each aggregate of a query would cost to maintain, or why the query is refused';
 
+CREATE FUNCTION fold.register_aggregate(
+    aggregate regprocedure, merge regprocedure,
+    build regprocedure DEFAULT NULL, finish regprocedure DEFAULT NULL,
+    subtract regprocedure DEFAULT NULL, order_dependent boolean DEFAULT false)
+RETURNS void
+AS 'MODULE_PATHNAME', 'fold_register_aggregate' LANGUAGE C;
+COMMENT ON FUNCTION fold.register_aggregate IS
+    'teach continuous views how to build, merge, finish and subtract an aggregate''s state';
+
+CREATE FUNCTION fold.unregister_aggregate(aggregate regprocedure)
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'fold_unregister_aggregate' LANGUAGE C;
+COMMENT ON FUNCTION fold.unregister_aggregate IS 'undo fold.register_aggregate';
+
 CREATE FUNCTION fold_data.views()
 RETURNS TABLE (
     view_name regclass, source regclass, state text, pending_rows bigint, lag interval,

@@ -39,7 +39,8 @@ add_part(Chores *chores, Part part, int id)
 		(rel = try_table_open(relid, NoLock)) == NULL)
 		return;
 
-	if (part != PART_STORE || RelationGetNumberOfBlocks(rel) <= MAX_STORE_PAGES)
+	if ((part != PART_STORE && part != PART_SPILL) ||
+		RelationGetNumberOfBlocks(rel) <= MAX_STORE_PAGES)
 	{
 		SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
 		GetLockConflicts(&tag, AccessExclusiveLock, &users);
@@ -72,6 +73,7 @@ tidy_source(int log, bool shrink)
 	foreach (cell, log_views(log))
 	{
 		add_part(&chores, PART_STORE, lfirst_int(cell));
+		add_part(&chores, PART_SPILL, lfirst_int(cell));
 		add_part(&chores, PART_TRUST, lfirst_int(cell));
 		add_part(&chores, PART_STATUS, lfirst_int(cell));
 	}

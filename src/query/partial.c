@@ -2,8 +2,9 @@
  * partial.c
  *	  Aggregates that return the state of another aggregate, not its result.
  *
- * fold_data.partial_state is for the states that have an encoding of ours, and
- * fold_data.partial_value for extremes.  Their first argument names the other aggregate.
+ * fold_data.partial_state is for the states that have an encoding of ours.  fold_data.partial_value
+ * is for those stored as ordinary values, which have the type of its second argument.  In both, the
+ * first argument names the other aggregate, and the last are that aggregate's own.
  *
  * A group with no rows never sees that argument, and in a parallel plan it is not in the final
  * Aggref either.  It does not have to be: the state of no rows is the same for every aggregate.
@@ -17,34 +18,45 @@
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 
+#include "query/states.h"
+#include "state/bag.h"
 #include "state/kinds.h"
 
 PG_FUNCTION_INFO_V1(fold_partial_state_step);
 PG_FUNCTION_INFO_V1(fold_partial_value_step);
+PG_FUNCTION_INFO_V1(fold_partial_typed_step);
+PG_FUNCTION_INFO_V1(fold_bag_step);
 PG_FUNCTION_INFO_V1(fold_partial_combine);
 PG_FUNCTION_INFO_V1(fold_partial_serialize);
 PG_FUNCTION_INFO_V1(fold_partial_deserialize);
 PG_FUNCTION_INFO_V1(fold_partial_state_final);
 PG_FUNCTION_INFO_V1(fold_partial_value_final);
 
-/* The transition arguments: our state, the aggregate, and then the aggregate's own. */
+/* The transition arguments begin with our state and the aggregate. */
 #define FIRST_VALUE_ARG 2
+
+/* Enough to look an aggregate up again.  It lives no longer than the query, so OIDs will do. */
+typedef struct PartialHeader
+{
+	Oid aggfnoid;
+	Oid collation;
+	int nargs;
+	Oid argtypes[STATE_MAX_ARGS];
+} PartialHeader;
+
+typedef struct Known
+{
+	PartialHeader header;
+	const StateAggregate *agg;
+} Known;
 
 typedef struct Partial
 {
-	const StateAggregate *agg;
+	const Known *known;
 	char state[FLEXIBLE_ARRAY_MEMBER];
 } Partial;
 
 StaticAssertDecl(offsetof(Partial, state) % MAXIMUM_ALIGNOF == 0, "states must be MAXALIGNed");
-
-/* What comes before a serialized value.  It lives no longer than the query, so OIDs will do. */
-typedef struct PartialHeader
-{
-	Oid aggfnoid;
-	Oid argtype;
-	Oid collation;
-} PartialHeader;
 
 static MemoryContext
 aggregate_context(FunctionCallInfo fcinfo)
@@ -57,48 +69,52 @@ aggregate_context(FunctionCallInfo fcinfo)
 }
 
 static Partial *
-new_partial(const StateAggregate *agg, MemoryContext context)
+new_partial(const Known *known, MemoryContext context)
 {
-	Partial *partial = MemoryContextAllocZero(context, offsetof(Partial, state) + agg->kind->size);
+	Partial *partial =
+		MemoryContextAllocZero(context, offsetof(Partial, state) + known->agg->kind->size);
 
-	partial->agg = agg;
+	partial->known = known;
 	return partial;
 }
 
 /* fn_extra lists the aggregates that a call has met.  There is one unless groups differ in it. */
-static const StateAggregate *
+static const Known *
 recall_aggregate(FmgrInfo *flinfo, Oid aggfnoid)
 {
 	ListCell *cell;
 
 	foreach (cell, (List *) flinfo->fn_extra)
 	{
-		const StateAggregate *agg = lfirst(cell);
-
-		if (agg->aggfnoid == aggfnoid)
-			return agg;
+		if (((Known *) lfirst(cell))->header.aggfnoid == aggfnoid)
+			return lfirst(cell);
 	}
 	return NULL;
 }
 
-/* NULL if the aggregate has no state. */
-static const StateAggregate *
-learn_aggregate(FmgrInfo *flinfo, Oid aggfnoid, Oid argtype, Oid collation)
+/* With no aggregate, it is a bag.  NULL if there is no such state. */
+static const Known *
+learn_aggregate(FmgrInfo *flinfo, const PartialHeader *header)
 {
 	MemoryContext caller = MemoryContextSwitchTo(flinfo->fn_mcxt);
-	StateAggregate *agg = state_aggregate(aggfnoid, argtype, collation);
+	Known *known = palloc(sizeof(Known));
 
-	if (agg != NULL)
-		flinfo->fn_extra = lappend(flinfo->fn_extra, agg);
+	known->header = *header;
+	known->agg =
+		OidIsValid(header->aggfnoid)
+			? states_lookup(header->aggfnoid, header->argtypes, header->nargs, header->collation)
+			: bag_aggregate(header->argtypes[0], header->collation);
+	if (known->agg != NULL)
+		flinfo->fn_extra = lappend(flinfo->fn_extra, known);
 	MemoryContextSwitchTo(caller);
-	return agg;
+	return known->agg != NULL ? known : NULL;
 }
 
 /* The parser has accepted values of any type, and a state would misread the wrong one. */
-static void
-check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid)
+static PartialHeader
+check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid, int first)
 {
-	int given = PG_NARGS() - FIRST_VALUE_ARG;
+	PartialHeader header = {aggfnoid, PG_GET_COLLATION(), PG_NARGS() - first};
 	Oid *declared;
 	int nargs;
 
@@ -108,16 +124,16 @@ check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid)
 						errhint("Name the aggregate with its argument types, as in 'sum(int4)'.")));
 
 	get_func_signature(aggfnoid, &declared, &nargs);
-	if (given != nargs)
+	if (header.nargs != nargs)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATATYPE_MISMATCH),
 				 errmsg_plural("%s takes %d argument, not %d", "%s takes %d arguments, not %d",
-							   nargs, format_procedure(aggfnoid), nargs, given),
+							   nargs, format_procedure(aggfnoid), nargs, header.nargs),
 				 errhint("Give the aggregate's own arguments after its name.")));
 
-	for (int i = 0; i < nargs; i++)
+	for (int i = 0; i < Min(nargs, STATE_MAX_ARGS); i++)
 	{
-		Oid type = get_fn_expr_argtype(fcinfo->flinfo, FIRST_VALUE_ARG + i);
+		Oid type = header.argtypes[i] = get_fn_expr_argtype(fcinfo->flinfo, first + i);
 
 		if (!IsBinaryCoercible(type, declared[i]))
 			ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -125,49 +141,64 @@ check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid)
 								   format_type_be(type)),
 							errhint("Cast the value to %s.", format_type_be(declared[i]))));
 	}
+	return header;
 }
 
 static void
 check_same_aggregate(const Partial *partial, Oid aggfnoid)
 {
-	if (unlikely(partial->agg->aggfnoid != aggfnoid))
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("aggregate changes from %s to %s within a group",
-						format_procedure(partial->agg->aggfnoid), format_procedure(aggfnoid)),
-				 errhint("Name the aggregate with a constant.")));
+	if (unlikely(partial->known->header.aggfnoid != aggfnoid))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("aggregate changes from %s to %s within a group",
+							   format_procedure(partial->known->header.aggfnoid),
+							   format_procedure(aggfnoid)),
+						errhint("Name the aggregate with a constant.")));
 }
 
 static Partial *
-begin_group(FunctionCallInfo fcinfo, bool extreme, MemoryContext context)
+begin_group(FunctionCallInfo fcinfo, bool as_value, int first)
 {
 	FmgrInfo *flinfo = fcinfo->flinfo;
 	Oid aggfnoid = PG_GETARG_OID(1);
-	const StateAggregate *agg = recall_aggregate(flinfo, aggfnoid);
+	const Known *known = recall_aggregate(flinfo, aggfnoid);
 
-	if (agg == NULL)
+	if (known == NULL)
 	{
-		check_arguments(fcinfo, aggfnoid);
-		agg = learn_aggregate(flinfo, aggfnoid, get_fn_expr_argtype(flinfo, FIRST_VALUE_ARG),
-							  PG_GET_COLLATION());
+		PartialHeader header = check_arguments(fcinfo, aggfnoid, first);
+
+		known = learn_aggregate(flinfo, &header);
 	}
-	if (agg == NULL || (extreme ? state_is_reversible(agg) : !state_has_encoding(agg)))
+	if (known == NULL || known->agg->is_result || state_has_encoding(known->agg) == as_value ||
+		(as_value && known->agg->stored_type != get_fn_expr_argtype(flinfo, FIRST_VALUE_ARG)))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("cannot compute the state of %s with fold_data.%s",
-						format_procedure(aggfnoid), extreme ? "partial_value" : "partial_state"),
+						format_procedure(aggfnoid), as_value ? "partial_value" : "partial_state"),
 				 errhint("Use partial_state for sums, averages, statistics and boolean aggregates, "
 						 "partial_value for extremes, and count for counts.")));
-	return new_partial(agg, context);
+	return new_partial(known, aggregate_context(fcinfo));
 }
 
 static Datum
-add_row(FunctionCallInfo fcinfo, bool extreme)
+add_row(FunctionCallInfo fcinfo, Partial *partial, int first)
 {
-	MemoryContext context = aggregate_context(fcinfo);
-	Partial *partial;
-	char *group;
+	const StateAggregate *agg = partial->known->agg;
+	char *group = partial->state;
 	StateRows row = {.count = 1, .sign = 1, .groups = &group};
+
+	for (int i = 0; i < agg->nargs; i++)
+	{
+		row.values[i] = &fcinfo->args[first + i].value;
+		row.nulls[i] = &fcinfo->args[first + i].isnull;
+	}
+	agg->kind->update(agg, &row, aggregate_context(fcinfo));
+	PG_RETURN_POINTER(partial);
+}
+
+static Datum
+step(FunctionCallInfo fcinfo, bool as_value, int first)
+{
+	Partial *partial;
 
 	if (PG_ARGISNULL(1))
 		ereport(ERROR,
@@ -175,29 +206,46 @@ add_row(FunctionCallInfo fcinfo, bool extreme)
 				 errhint("Name the aggregate with a constant.")));
 
 	partial =
-		PG_ARGISNULL(0) ? begin_group(fcinfo, extreme, context) : (Partial *) PG_GETARG_POINTER(0);
+		PG_ARGISNULL(0) ? begin_group(fcinfo, as_value, first) : (Partial *) PG_GETARG_POINTER(0);
 	check_same_aggregate(partial, PG_GETARG_OID(1));
-
-	group = partial->state;
-	for (int i = 0; i < partial->agg->nargs; i++)
-	{
-		row.values[i] = &fcinfo->args[FIRST_VALUE_ARG + i].value;
-		row.nulls[i] = &fcinfo->args[FIRST_VALUE_ARG + i].isnull;
-	}
-	partial->agg->kind->update(partial->agg, &row, context);
-	PG_RETURN_POINTER(partial);
+	return add_row(fcinfo, partial, first);
 }
 
 Datum
 fold_partial_state_step(PG_FUNCTION_ARGS)
 {
-	return add_row(fcinfo, false);
+	return step(fcinfo, false, FIRST_VALUE_ARG);
 }
 
 Datum
 fold_partial_value_step(PG_FUNCTION_ARGS)
 {
-	return add_row(fcinfo, true);
+	return step(fcinfo, true, FIRST_VALUE_ARG);
+}
+
+/* Here the second argument is there only for its type. */
+Datum
+fold_partial_typed_step(PG_FUNCTION_ARGS)
+{
+	return step(fcinfo, true, FIRST_VALUE_ARG + 1);
+}
+
+Datum
+fold_bag_step(PG_FUNCTION_ARGS)
+{
+	PartialHeader header = {InvalidOid, PG_GET_COLLATION(), 1};
+	const Known *known;
+
+	if (!PG_ARGISNULL(0))
+		return add_row(fcinfo, (Partial *) PG_GETARG_POINTER(0), 1);
+
+	header.argtypes[0] = get_fn_expr_argtype(fcinfo->flinfo, 1);
+	if ((known = recall_aggregate(fcinfo->flinfo, InvalidOid)) == NULL &&
+		(known = learn_aggregate(fcinfo->flinfo, &header)) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FUNCTION),
+						errmsg("type %s has no order", format_type_be(header.argtypes[0])),
+						errhint("Cast the value to a type that has a B-tree operator class.")));
+	return add_row(fcinfo, new_partial(known, aggregate_context(fcinfo)), 1);
 }
 
 Datum
@@ -210,9 +258,10 @@ fold_partial_combine(PG_FUNCTION_ARGS)
 	if (other != NULL)
 	{
 		if (partial == NULL)
-			partial = new_partial(other->agg, context);
-		check_same_aggregate(partial, other->agg->aggfnoid);
-		partial->agg->kind->merge(partial->agg, partial->state, other->state, context);
+			partial = new_partial(other->known, context);
+		check_same_aggregate(partial, other->known->header.aggfnoid);
+		partial->known->agg->kind->merge(partial->known->agg, partial->state, other->state,
+										 context);
 	}
 
 	if (partial == NULL)
@@ -224,8 +273,8 @@ Datum
 fold_partial_serialize(PG_FUNCTION_ARGS)
 {
 	const Partial *partial = (Partial *) PG_GETARG_POINTER(0);
-	const StateAggregate *agg = partial->agg;
-	PartialHeader header = {agg->aggfnoid, agg->argtype, agg->collation};
+	const StateAggregate *agg = partial->known->agg;
+	PartialHeader header = partial->known->header;
 	bool isnull;
 	Datum value = agg->kind->encode(agg, partial->state, &isnull);
 	int16 typlen;
@@ -251,20 +300,20 @@ fold_partial_deserialize(PG_FUNCTION_ARGS)
 	bytea *serialized = PG_GETARG_BYTEA_PP(0);
 	char *next = VARDATA_ANY(serialized) + sizeof(PartialHeader);
 	PartialHeader header;
-	const StateAggregate *agg;
+	const Known *known;
 	Partial *partial;
 	Datum value;
 	bool isnull;
 
 	memcpy(&header, VARDATA_ANY(serialized), sizeof(header));
-	agg = recall_aggregate(fcinfo->flinfo, header.aggfnoid);
-	if (agg == NULL)
-		agg = learn_aggregate(fcinfo->flinfo, header.aggfnoid, header.argtype, header.collation);
+	known = recall_aggregate(fcinfo->flinfo, header.aggfnoid);
+	if (known == NULL)
+		known = learn_aggregate(fcinfo->flinfo, &header);
 
-	partial = new_partial(agg, CurrentMemoryContext);
+	partial = new_partial(known, CurrentMemoryContext);
 	value = datumRestore(&next, &isnull);
 	if (!isnull)
-		agg->kind->decode(agg, partial->state, value, CurrentMemoryContext);
+		known->agg->kind->decode(known->agg, partial->state, value, CurrentMemoryContext);
 	PG_RETURN_POINTER(partial);
 }
 
@@ -273,7 +322,7 @@ encode_partial(FunctionCallInfo fcinfo)
 {
 	const Partial *partial = (Partial *) PG_GETARG_POINTER(0);
 
-	return partial->agg->kind->encode(partial->agg, partial->state, &fcinfo->isnull);
+	return partial->known->agg->kind->encode(partial->known->agg, partial->state, &fcinfo->isnull);
 }
 
 Datum

@@ -1,0 +1,99 @@
+/*
+ * layout.c
+ *	  The columns and indexes of a view's store.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "query/layout.h"
+
+static int
+add_column(List **columns, const char *name, void *like)
+{
+	*columns = lappend(*columns, makeTargetEntry(like, (AttrNumber) (list_length(*columns) + 1),
+												 pstrdup(name), false));
+	return list_length(*columns) - 1;
+}
+
+/* True if the chosen keys can be too long for an index entry. */
+static bool
+choose_index_keys(ViewPlan *plan)
+{
+	int bucket = plan->timeline != NULL ? plan->timeline->key : -1;
+	bool unbounded = false;
+
+	if (bucket >= 0)
+		plan->index_keys = list_make1_int(bucket);
+	for (int i = 0; i < plan->nkeys && list_length(plan->index_keys) < INDEX_MAX_KEYS; i++)
+	{
+		if (i == bucket || !OidIsValid(plan->keys[i].less_op))
+			continue;
+		plan->index_keys = lappend_int(plan->index_keys, i);
+		unbounded |= plan->keys[i].typlen < 0;
+	}
+	return unbounded || (plan->nkeys > 0 && plan->index_keys == NIL);
+}
+
+void
+layout_store(ViewPlan *plan)
+{
+	List *columns = NIL;
+
+	for (int i = 0; i < plan->nkeys; i++)
+		add_column(&columns, psprintf("key_%d", i + 1), plan->keys[i].expr);
+	for (int i = 0; i < plan->noutputs; i++)
+	{
+		PlanOutput *output = &plan->outputs[i];
+
+		if (IsA(output->expr, Var) && ((Var *) output->expr)->varattno <= plan->nkeys)
+			output->column = ((Var *) output->expr)->varattno - 1;
+		else
+			output->column = add_column(&columns, psprintf("result_%d", i + 1), output->expr);
+	}
+	plan->nresults = list_length(columns);
+
+	plan->visible_column = plan->overflow_column = plan->state_column = -1;
+	if (plan->having != NULL)
+		plan->visible_column = add_column(&columns, "visible", plan->having);
+	if (choose_index_keys(plan))
+		plan->overflow_column =
+			add_column(&columns, "overflow", makeNullConst(INT4OID, -1, InvalidOid));
+
+	if (!plan->recomputed)
+		plan->state_column = list_length(columns);
+	for (int i = 0; i < plan->npartials && !plan->recomputed; i++)
+	{
+		Oid type = plan->partials[i].agg->stored_type;
+
+		add_column(&columns, psprintf("state_%d", i + 1),
+				   makeNullConst(type, -1, get_typcollation(type)));
+	}
+	plan->store_desc = ExecTypeFromTL(columns);
+}
+
+const char *
+layout_column_name(const ViewPlan *plan, int column)
+{
+	return NameStr(TupleDescAttr(plan->store_desc, column)->attname);
+}
+
+/* We read and write values by position, so the relation must have the store's first columns. */
+void
+layout_check(const ViewPlan *plan, Relation rel, int count)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+	bool same = desc->natts == count;
+
+	for (int i = 0; i < count && same; i++)
+		same = TupleDescAttr(desc, i)->atttypid == TupleDescAttr(plan->store_desc, i)->atttypid;
+	if (!same)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("columns of \"%s\" do not match the definition of its view",
+							   RelationGetRelationName(rel)),
+						errhint("Drop the continuous view, and create it again.")));
+}

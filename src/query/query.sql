@@ -1,0 +1,97 @@
+-- Computing states from a table
+
+CREATE FUNCTION fold_data.partial_state_step(internal, regprocedure, VARIADIC "any")
+RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_state_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_state_step IS 'transition function of partial_state';
+
+CREATE FUNCTION fold_data.partial_value_step(internal, regprocedure, anyelement) RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_value_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_value_step IS 'transition function of partial_value';
+
+CREATE FUNCTION fold_data.partial_combine(internal, internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_combine' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_combine IS
+    'combine function of partial_state and partial_value';
+
+CREATE FUNCTION fold_data.partial_serialize(internal) RETURNS bytea
+AS 'MODULE_PATHNAME', 'fold_partial_serialize' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_serialize IS
+    'serialization function of partial_state and partial_value';
+
+CREATE FUNCTION fold_data.partial_deserialize(bytea, internal) RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_deserialize' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_deserialize IS
+    'deserialization function of partial_state and partial_value';
+
+CREATE FUNCTION fold_data.partial_state_final(internal) RETURNS bytea
+AS 'MODULE_PATHNAME', 'fold_partial_state_final' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_state_final IS 'final function of partial_state';
+
+CREATE FUNCTION fold_data.partial_value_final(internal, regprocedure, anyelement) RETURNS anyelement
+AS 'MODULE_PATHNAME', 'fold_partial_value_final' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_value_final(internal, regprocedure, anyelement) IS
+    'final function of partial_value';
+
+CREATE AGGREGATE fold_data.partial_state(aggregate regprocedure, VARIADIC "any") (
+    SFUNC = fold_data.partial_state_step,
+    STYPE = internal,
+    SSPACE = 144,
+    FINALFUNC = fold_data.partial_state_final,
+    COMBINEFUNC = fold_data.partial_combine,
+    SERIALFUNC = fold_data.partial_serialize,
+    DESERIALFUNC = fold_data.partial_deserialize,
+    PARALLEL = SAFE
+);
+COMMENT ON AGGREGATE fold_data.partial_state(regprocedure, VARIADIC "any") IS
+    'encoded state of the given aggregate over the input rows';
+
+CREATE AGGREGATE fold_data.partial_value(aggregate regprocedure, anyelement) (
+    SFUNC = fold_data.partial_value_step,
+    STYPE = internal,
+    SSPACE = 64,
+    FINALFUNC = fold_data.partial_value_final,
+    FINALFUNC_EXTRA,
+    COMBINEFUNC = fold_data.partial_combine,
+    SERIALFUNC = fold_data.partial_serialize,
+    DESERIALFUNC = fold_data.partial_deserialize,
+    PARALLEL = SAFE
+);
+COMMENT ON AGGREGATE fold_data.partial_value(regprocedure, anyelement) IS
+    'result of the given min or max aggregate, with ties broken by binary image';
+
+CREATE FUNCTION fold_data.partial_typed_step(internal, regprocedure, anyelement, VARIADIC "any")
+RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_typed_step' LANGUAGE C IMMUTABLE;
+COMMENT ON FUNCTION fold_data.partial_typed_step IS 'transition function of partial_value';
+
+CREATE FUNCTION fold_data.partial_typed_final(internal, regprocedure, anyelement, VARIADIC "any")
+RETURNS anyelement
+AS 'MODULE_PATHNAME', 'fold_partial_value_final' LANGUAGE C IMMUTABLE;
+COMMENT ON FUNCTION fold_data.partial_typed_final IS 'final function of partial_value';
+
+CREATE AGGREGATE fold_data.partial_value(aggregate regprocedure, type anyelement, VARIADIC "any") (
+    SFUNC = fold_data.partial_typed_step,
+    STYPE = internal,
+    SSPACE = 128,
+    FINALFUNC = fold_data.partial_typed_final,
+    FINALFUNC_EXTRA
+);
+COMMENT ON AGGREGATE fold_data.partial_value(regprocedure, anyelement, VARIADIC "any") IS
+    'transition value of the given aggregate, which has the type of the second argument';
+
+CREATE FUNCTION fold_data.bag_step(internal, anyelement) RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_bag_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.bag_step IS 'transition function of bag';
+
+CREATE AGGREGATE fold_data.bag(anyelement) (
+    SFUNC = fold_data.bag_step,
+    STYPE = internal,
+    FINALFUNC = fold_data.partial_state_final,
+    COMBINEFUNC = fold_data.partial_combine,
+    SERIALFUNC = fold_data.partial_serialize,
+    DESERIALFUNC = fold_data.partial_deserialize,
+    PARALLEL = SAFE
+);
+COMMENT ON AGGREGATE fold_data.bag(anyelement) IS 'the input values with their counts, encoded';
+
