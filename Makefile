@@ -13,6 +13,14 @@ OBJS = $(patsubst $(TOP)/%.c,%.o,$(call in_layers,*.c))
 PG_CPPFLAGS = -I$(TOP)/src
 DATA_built = pg_fold--$(EXTVERSION).sql
 
+# PostgreSQL 15 exports all of a module's names, and would bind ours to another module's namesakes.
+ifeq ($(shell uname -s),Linux)
+SHLIB_LINK += -Wl,-Bsymbolic
+endif
+
+# Nothing here gains from being inlined by the JIT, so building needs no clang.
+override with_llvm = no
+
 REGRESS = $(sort $(basename $(notdir $(wildcard $(TOP)/sql/*.sql))))
 REGRESS_OPTS = --load-extension=pg_fold --encoding=UTF8
 ISOLATION = $(sort $(basename $(notdir $(wildcard $(TOP)/test/specs/*.spec))))

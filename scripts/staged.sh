@@ -105,7 +105,7 @@ build_and_install() {
 	fi
 	say "Building for $version"
 	make --silent --keep-going --jobs "$(nproc)" --directory "$FOLD_BUILDDIR" \
-		PG_CONFIG="$pg_config" COPT="$flags" with_llvm=no install
+		PG_CONFIG="$pg_config" COPT="$flags" install
 }
 
 need_toolchain
