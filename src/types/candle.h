@@ -46,7 +46,7 @@ extern void candle_add_tick(Candle *state, Clock clock, const Tick *tick);
 extern void candle_add_volume(Candle *state, const Number *price, const Number *volume,
 							  Arena arena);
 
-/* A NULL result has no value, and one that overflows is an infinity that no row accounts for. */
+/* Whether there is a result.  One that overflows is given as an infinity. */
 typedef enum Outcome
 {
 	OUTCOME_VALUE,

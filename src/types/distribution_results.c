@@ -228,8 +228,7 @@ entries_below(const Finite *finite, const Big *dividend, const Big *divisor)
 	return low;
 }
 
-/* About the scaled center c = dividend / divisor, the sum is Σ(x - c) above it and Σ(c - x) below.
- */
+/* About the scaled center c = dividend / divisor: Σ(x - c) above it, and Σ(c - x) below. */
 static bool
 mean_distance(const Finite *finite, const Big *dividend, const Big *divisor, double *result)
 {

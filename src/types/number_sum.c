@@ -131,7 +131,10 @@ number_sum_write(Writer *writer, const NumberSum *sum)
 
 	/* A tenth is a fifth and a half, and only the fifth can fail to be a binary fraction. */
 	for (; scale > 0 && has_factor_five(value); scale--)
+	{
 		big_div_digit(value, 5);
+		seam_check_interrupts();
+	}
 	if (scale < sum->scale)
 		value = big_mul(value, big_from_binary(1, scale - sum->scale));
 

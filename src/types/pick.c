@@ -174,26 +174,26 @@ pick_removal_matters(const StateAggregate *agg, const void *state, const void *r
 	return removed->present && !(kept->present && beats(agg, kept, removed));
 }
 
-#define PICK_KIND                                                                                  \
-	{                                                                                              \
-		.size = sizeof(Pick), .update = pick_update, .merge = pick_merge, .encode = pick_encode,   \
-		.decode = pick_decode, .finish = pick_finish, .removal_matters = pick_removal_matters,     \
-	}
-
-/* They are two so that a view never takes the state of one for that of the other. */
-static const StateKind first_kind = PICK_KIND;
-static const StateKind last_kind = PICK_KIND;
+static const StateKind pick_kind = {
+	.size = sizeof(Pick),
+	.update = pick_update,
+	.merge = pick_merge,
+	.encode = pick_encode,
+	.decode = pick_decode,
+	.finish = pick_finish,
+	.removal_matters = pick_removal_matters,
+};
 
 const TypeAggregate first_aggregate = {
 	.name = "first",
-	.kind = &first_kind,
+	.kind = &pick_kind,
 	.prepare = pick_prepare,
 	.can_be_stored = pick_can_be_stored,
 };
 
 const TypeAggregate last_aggregate = {
 	.name = "last",
-	.kind = &last_kind,
+	.kind = &pick_kind,
 	.prepare = pick_prepare,
 	.can_be_stored = pick_can_be_stored,
 };
