@@ -243,6 +243,21 @@ CALL assert_exact();
 \endif
 RESET client_min_messages;
 
+-- A key's composite type can gain, lose and rename attributes
+CALL start_afresh();
+CREATE TYPE pair AS (a int, b int);
+CREATE TABLE t (duo pair);
+INSERT INTO t VALUES ('(1,1)'), ('(1,2)');
+CALL define('v', 'SELECT duo, count(*) FROM t GROUP BY duo');
+INSERT INTO t VALUES ('(1,1)');
+ALTER TYPE pair RENAME ATTRIBUTE a TO first;
+ALTER TYPE pair ADD ATTRIBUTE c int;
+INSERT INTO t VALUES ('(1,1,)'), ('(1,1,1)');
+CALL assert_exact();
+ALTER TYPE pair DROP ATTRIBUTE b;
+CALL assert_exact();
+SELECT * FROM v ORDER BY duo;
+
 -- A view cannot be replaced or written to
 CALL start_afresh();
 CALL define('v', 'SELECT count(*) FROM m');
