@@ -15,12 +15,12 @@ TYPE_AGGREGATE(stats)
 /* TYPE_AGGREGATE(regression) */
 
 /* Sketches: tags 20 to 23 */
-/* STATE_TYPE(quantile_sketch) */
-/* TYPE_AGGREGATE(quantile_sketch) */
-/* STATE_TYPE(distinct_sketch) */
-/* TYPE_AGGREGATE(distinct_sketch) */
-/* STATE_TYPE(histogram) */
-/* TYPE_AGGREGATE(histogram) */
+STATE_TYPE(quantile_sketch)
+TYPE_AGGREGATE(quantile_sketch)
+STATE_TYPE(distinct_sketch)
+TYPE_AGGREGATE(distinct_sketch)
+STATE_TYPE(histogram)
+TYPE_AGGREGATE(histogram)
 
 /* Order: tags 24 to 31 */
 STATE_TYPE(distribution)
