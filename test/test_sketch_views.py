@@ -83,6 +83,21 @@ def test_parameters_may_come_from_columns_and_change(db):
     assert_exact_around_a_fold(db, query)
 
 
+@pytest.mark.parametrize("value", ["'ok'::mood", "'{ok}'::mood[]", "'(ok)'::entry"])
+def test_altering_a_sketched_type_counts_no_value_twice(db, value):
+    db.execute(f"""
+        CREATE TYPE mood AS ENUM ('sad', 'ok');
+        CREATE TYPE entry AS (mood mood);
+        CREATE TABLE m AS SELECT 1 AS k, {value} AS x
+    """)
+    query = "SELECT k, fold.distinct_sketch(x) FROM m GROUP BY 1"
+    create_paused(db, query)
+    for change in ("mood RENAME VALUE 'ok' TO 'fine'", "entry ADD ATTRIBUTE note text"):
+        db.execute(f"ALTER TYPE {change}")
+        db.execute("INSERT INTO m TABLE m")
+        assert_exact_around_a_fold(db, query)
+
+
 def test_case_insensitive_keys_group_but_are_not_sketched(db):
     need_icu(db)
     db.execute("""

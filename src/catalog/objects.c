@@ -21,6 +21,7 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
@@ -286,6 +287,37 @@ views_calling(Oid function)
 								  dependencies(OperatorRelationId, oid, true, ProcedureRelationId));
 		}
 		functions = list_concat_unique_oid(functions, callers);
+	}
+	return views;
+}
+
+/* The views that may meet values of a type: alone, or in arrays, domains and rows. */
+List *
+views_meeting_type(Oid type)
+{
+	List *types = list_make1_oid(type);
+	List *views = NIL;
+	ListCell *cell;
+
+	/* The list grows as we go. */
+	foreach (cell, types)
+	{
+		Oid part = lfirst_oid(cell);
+		List *wholes = dependencies(TypeRelationId, part, true, TypeRelationId);
+		ListCell *user;
+
+		views = list_union_int(views, part_ids_using(PART_DEFINITION, TypeRelationId, part));
+		foreach (user, dependencies(TypeRelationId, part, true, ProcedureRelationId))
+			views = list_union_int(views, views_calling(lfirst_oid(user)));
+		foreach (user, dependencies(TypeRelationId, part, true, RelationRelationId))
+		{
+			Oid oid = lfirst_oid(user);
+
+			views = list_union_int(views, part_ids_using(PART_DEFINITION, RelationRelationId, oid));
+			if (OidIsValid(get_rel_type_id(oid)))
+				wholes = lappend_oid(wholes, get_rel_type_id(oid));
+		}
+		types = list_concat_unique_oid(types, wholes);
 	}
 	return views;
 }

@@ -12,7 +12,9 @@
 #include "catalog/pg_proc.h"
 
 #include "tcop/deparse_utility.h"
+#include "utils/catcache.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "capture/triggers.h"
 #include "catalog/datarel.h"
@@ -233,6 +235,26 @@ on_function_change(Oid function)
 		trust_withdraw(lfirst_int(cell), NIL);
 }
 
+/* A distinct sketch knows an enum by its labels, so it would count a renamed one twice. */
+static void
+on_label_rename(Oid type)
+{
+	CatCList *aggregates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum("distinct_sketch"));
+	List *sketching = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < aggregates->n_members; i++)
+	{
+		Form_pg_proc aggregate = (Form_pg_proc) GETSTRUCT(&aggregates->members[i]->tuple);
+
+		sketching = list_union_int(sketching, views_calling(aggregate->oid));
+	}
+	ReleaseSysCacheList(aggregates);
+
+	foreach (cell, list_intersection_int(sketching, views_meeting_type(type)))
+		trust_withdraw(lfirst_int(cell), NIL);
+}
+
 static void
 on_command(const CollectedCommand *command)
 {
@@ -256,6 +278,8 @@ on_command(const CollectedCommand *command)
 	else if (IsA(tree, CreateTrigStmt) && ((CreateTrigStmt *) tree)->replace)
 		on_trigger_change(resolve(((CreateTrigStmt *) tree)->relation),
 						  ((CreateTrigStmt *) tree)->trigname, false);
+	else if (IsA(tree, AlterEnumStmt) && ((AlterEnumStmt *) tree)->oldVal != NULL)
+		on_label_rename(object.objectId);
 	else if (object.classId == ProcedureRelationId && !IsA(tree, RenameStmt) &&
 			 !IsA(tree, AlterOwnerStmt) && !IsA(tree, AlterObjectSchemaStmt))
 		on_function_change(object.objectId);
