@@ -86,9 +86,11 @@ class Ddl:
         table = self.rng.choice(attached)
         statement = f"ALTER TABLE {table.parent.name} DETACH PARTITION {table.name}"
 
-        # It must not give up halfway, and it leaves a constraint that names a hashed parent's OID.
+        # It must not give up halfway. And PostgreSQL can leave a constraint behind that names a
+        # hashed parent's OID, or that has the wrong column numbers for the table's own partitions.
         if (
-            not session.in_transaction
+            not table.children
+            and not session.in_transaction
             and not session.database.locks()
             and all(sibling.bound != "DEFAULT" for sibling in table.parent.children)
             and not any(one.scheme.startswith("HASH") for one in table.lineage()[1:])
