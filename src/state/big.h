@@ -57,9 +57,11 @@ extern Big *big_mul(const Big *a, const Big *b);
 extern int big_compare_magnitudes(const Big *a, const Big *b);
 extern uint64 big_leading_bits(const Big *a, int *exponent);
 
-/* For plain numbers only.  The last two work in place, on the magnitude. */
+/* For plain numbers only. */
 extern bool big_to_int64(const Big *a, int64 *result);
 extern Big *big_mul_power_of_ten(const Big *a, int power);
+
+/* These work in place, on the integer that the digits spell. */
 extern void big_mul_add_digit(Big *a, uint64 factor, uint64 addend);
 extern uint64 big_div_digit(Big *a, uint64 divisor);
 

@@ -12,7 +12,10 @@
 
 #define CODEC_VERSION 1
 
-/* What a state is of.  These numbers are stored: never change or reuse one. */
+/*
+ * What a state is of.  These numbers are stored: never change or reuse one.
+ * Those from 16 to 63 belong to src/types.
+ */
 typedef enum StateTag
 {
 	TAG_BOOLEAN = 1,

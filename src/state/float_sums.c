@@ -8,17 +8,24 @@
 
 #include "state/float_sums.h"
 
-/* x is a zero, an infinity or a NaN.  An ordinary zero leaves no trace. */
+/* x is a zero, an infinity or a NaN.  An ordinary zero is not special. */
+Special
+special_of_float(double x)
+{
+	if (isnan(x))
+		return SPECIAL_NAN;
+	if (isinf(x))
+		return x > 0 ? SPECIAL_PLUS_INFINITY : SPECIAL_MINUS_INFINITY;
+	return signbit(x) ? SPECIAL_MINUS_ZERO : SPECIAL_NONE;
+}
+
 void
 float_sums_add_special(FloatSums *sums, double x, int sign, Arena arena)
 {
-	if (isnan(x))
-		specials_add(&sums->specials, SPECIAL_NAN, sign, arena);
-	else if (isinf(x))
-		specials_add(&sums->specials, x > 0 ? SPECIAL_PLUS_INFINITY : SPECIAL_MINUS_INFINITY, sign,
-					 arena);
-	else if (signbit(x))
-		specials_add(&sums->specials, SPECIAL_MINUS_ZERO, sign, arena);
+	Special special = special_of_float(x);
+
+	if (special != SPECIAL_NONE)
+		specials_add(&sums->specials, special, sign, arena);
 }
 
 void

@@ -29,6 +29,7 @@ typedef struct FloatTerm
 	int exponent;
 } FloatTerm;
 
+extern Special special_of_float(double x);
 extern void float_sums_add_special(FloatSums *sums, double x, int sign, Arena arena);
 extern void float_sums_merge(FloatSums *sums, const FloatSums *other, bool squares, Arena arena);
 extern void float_sums_write(Writer *writer, const FloatSums *sums, bool squares);

@@ -32,7 +32,7 @@ integer_sums_add(IntegerSums *sums, int64 x, int sign, bool squares, Arena arena
 static inline void
 integer_sums_merge(IntegerSums *sums, const IntegerSums *other, bool squares, Arena arena)
 {
-	sums->count += other->count;
+	sums->count = count_add(sums->count, other->count, 1);
 	wide_merge(&sums->sum, &other->sum, arena);
 	if (squares)
 		wide_merge(&sums->squares, &other->squares, arena);

@@ -1,15 +1,14 @@
 /*
  * regression.c
- *	  The state of covar_pop, covar_samp, corr and the regr_* aggregates, whose arguments are (y,
- *x).
+ *	  The state of covar_pop, covar_samp, corr and the regr_* aggregates of (y, x).
  *
- * An infinity or NaN in one argument spoils only the results that depend on that argument, so the
- * other is still summed.
+ * Where one argument is an infinity or NaN, the other is still summed.
  */
 #include "postgres.h"
 
 #include <math.h>
 
+#include "state/fit.h"
 #include "state/float_sums.h"
 #include "state/kinds.h"
 #include "state/rounding.h"
@@ -101,107 +100,43 @@ mean(const StateAggregate *agg, const FloatSums *sums, int64 count)
 	return state_finite_result(agg, round_quotient(wide_value(&sums->sum), big_from_int64(count)));
 }
 
-/* The spreads are NULL where PostgreSQL's would be NaN. */
-static Big *
-own_spread(const FloatSums *sums, int64 count)
-{
-	if (specials_outcome(sums->specials, count) != SPECIAL_NONE)
-		return NULL;
-	return spread(count, wide_value(&sums->sum), wide_value(&sums->squares));
-}
-
-static Big *
-shared_spread(const RegressionState *state)
-{
-	if (specials_outcome(state->x.specials, state->count) != SPECIAL_NONE ||
-		specials_outcome(state->y.specials, state->count) != SPECIAL_NONE)
-		return NULL;
-	return joint_spread(state->count, wide_value(&state->x.sum), wide_value(&state->y.sum),
-						wide_value(&state->products));
-}
-
-static bool
-is_zero(const Big *a)
-{
-	return a != NULL && a->sign == 0;
-}
-
 static float8
-quotient(const StateAggregate *agg, const Big *dividend, const Big *divisor)
+quotient(const Big *dividend, const Big *divisor)
 {
-	return dividend == NULL ? NAN : state_finite_result(agg, round_quotient(dividend, divisor));
+	return dividend == NULL ? NAN : round_quotient(dividend, divisor);
 }
 
-/* The slope or intercept of the fitted line.  A vertical line has neither. */
-static float8
-line(const StateAggregate *agg, const RegressionState *state, bool *isnull)
-{
-	Big *xx = own_spread(&state->x, state->count);
-	Big *xy = shared_spread(state);
-
-	*isnull = is_zero(xx);
-	if (*isnull || xy == NULL)
-		return NAN;
-	if (agg->result == RESULT_SLOPE)
-		return quotient(agg, xy, xx);
-
-	return quotient(
-		agg,
-		big_sub(big_mul(wide_value(&state->y.sum), xx), big_mul(wide_value(&state->x.sum), xy)),
-		big_mul(big_from_int64(state->count), xx));
-}
-
-/* corr or its square.  By the standard, a horizontal line has no corr but an r2 of one. */
-static float8
-correlation(const StateAggregate *agg, const RegressionState *state, bool *isnull)
-{
-	Big *xx = own_spread(&state->x, state->count);
-	Big *yy = own_spread(&state->y, state->count);
-	Big *xy = shared_spread(state);
-	Big *dividend;
-	Big *divisor;
-
-	*isnull = is_zero(xx) || (is_zero(yy) && agg->result == RESULT_CORR);
-	if (*isnull || is_zero(yy))
-		return 1.0;
-	if (xy == NULL)
-		return NAN;
-
-	dividend = big_mul(xy, xy);
-	divisor = big_mul(xx, yy);
-	if (big_compare_magnitudes(dividend, divisor) > 0)
-		seam_impossible_state();
-	if (agg->result == RESULT_R2)
-		return round_quotient(dividend, divisor);
-	return xy->sign * round_root_of_quotient(dividend, divisor);
-}
-
+/* Any result but a count or a mean. */
 static float8
 evaluate(const StateAggregate *agg, const RegressionState *state, bool *isnull)
 {
-	int64 count = state->count;
+	const Fit fit = {state->count,
+					 {state->y.specials, &state->y.sum, &state->y.squares},
+					 {state->x.specials, &state->x.sum, &state->x.squares},
+					 &state->products};
+	float8 result = 0.0;
 
 	switch (agg->result)
 	{
-		case RESULT_AVG_X:
-			return mean(agg, &state->x, count);
-		case RESULT_AVG_Y:
-			return mean(agg, &state->y, count);
 		case RESULT_SXX:
-			return quotient(agg, own_spread(&state->x, count), big_from_int64(count));
+			return quotient(fit_spread(&fit, &fit.x), big_from_int64(fit.count));
 		case RESULT_SYY:
-			return quotient(agg, own_spread(&state->y, count), big_from_int64(count));
+			return quotient(fit_spread(&fit, &fit.y), big_from_int64(fit.count));
 		case RESULT_SXY:
-			return quotient(agg, shared_spread(state), big_from_int64(count));
+			return quotient(fit_joint_spread(&fit), big_from_int64(fit.count));
 		case RESULT_COVAR_POP:
 		case RESULT_COVAR_SAMP:
-			return quotient(agg, shared_spread(state), spread_divisor(count, is_of_sample(agg)));
+			return quotient(fit_joint_spread(&fit), spread_divisor(fit.count, is_of_sample(agg)));
 		case RESULT_SLOPE:
+			*isnull = !fit_slope(&fit, &result);
+			return result;
 		case RESULT_INTERCEPT:
-			return line(agg, state, isnull);
+			*isnull = !fit_height(&fit, big_from_int64(0), big_from_int64(1), &result);
+			return result;
 		case RESULT_CORR:
 		case RESULT_R2:
-			return correlation(agg, state, isnull);
+			*isnull = !fit_correlation(&fit, agg->result == RESULT_R2, &result);
+			return result;
 		default:
 			elog(ERROR, "unrecognized regression result: %d", agg->result);
 	}
@@ -217,7 +152,10 @@ regression_finish(const StateAggregate *agg, const void *from, bool *isnull)
 		return (Datum) 0;
 	if (agg->result == RESULT_COUNT)
 		return Int64GetDatum(state->count);
-	return Float8GetDatum(evaluate(agg, state, isnull));
+	if (agg->result == RESULT_AVG_X || agg->result == RESULT_AVG_Y)
+		return Float8GetDatum(
+			mean(agg, agg->result == RESULT_AVG_X ? &state->x : &state->y, state->count));
+	return Float8GetDatum(state_finite_result(agg, evaluate(agg, state, isnull)));
 }
 
 const StateKind regression_kind = {

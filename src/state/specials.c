@@ -11,7 +11,7 @@ specials_add(Specials **specials, Special which, int64 count, Arena arena)
 {
 	if (*specials == NULL)
 		*specials = memset(seam_alloc(arena, sizeof(Specials)), 0, sizeof(Specials));
-	(*specials)->counts[which] += count;
+	(*specials)->counts[which] = count_add((*specials)->counts[which], count, 1);
 }
 
 void
@@ -62,6 +62,21 @@ specials_read(Reader *reader, Specials **specials, Special last, Arena arena)
 	}
 }
 
+/* Could they be among that many rows? */
+bool
+specials_are_possible(const Specials *specials, int64 rows)
+{
+	for (int which = 0; which < NUM_SPECIALS; which++)
+	{
+		int64 count = specials_count(specials, which);
+
+		if (count < 0 || count > rows)
+			return false;
+		rows -= count;
+	}
+	return true;
+}
+
 /*
  * The infinity or NaN that the sum of "rows" rows is, or SPECIAL_NONE if it is finite.  Also checks
  * that the counts, that of the rows included, are possible.
@@ -72,14 +87,8 @@ specials_outcome(const Specials *specials, int64 rows)
 	bool plus = specials_count(specials, SPECIAL_PLUS_INFINITY) > 0;
 	bool minus = specials_count(specials, SPECIAL_MINUS_INFINITY) > 0;
 
-	for (int which = 0; which < NUM_SPECIALS; which++)
-	{
-		int64 count = specials_count(specials, which);
-
-		if (count < 0 || count > rows)
-			seam_impossible_state();
-		rows -= count;
-	}
+	if (!specials_are_possible(specials, rows))
+		seam_impossible_state();
 
 	if (specials_count(specials, SPECIAL_NAN) > 0 || (plus && minus))
 		return SPECIAL_NAN;

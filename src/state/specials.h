@@ -30,6 +30,7 @@ extern void specials_add(Specials **specials, Special which, int64 count, Arena 
 extern void specials_merge(Specials **specials, const Specials *other, Arena arena);
 extern void specials_write(Writer *writer, const Specials *specials);
 extern void specials_read(Reader *reader, Specials **specials, Special last, Arena arena);
+extern bool specials_are_possible(const Specials *specials, int64 rows);
 extern Special specials_outcome(const Specials *specials, int64 rows);
 
 static inline int64

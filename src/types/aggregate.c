@@ -154,6 +154,7 @@ type_aggregate_named(const char *name, const Oid *argtypes, int nargs, Oid colla
 	agg->private = call;
 	agg->argtype = argtypes[0];
 	agg->collation = collation;
+	agg->shared = type != NULL;
 	if (aggregate->prepare != NULL)
 		call->private = aggregate->prepare(agg);
 	return agg;

@@ -9,10 +9,10 @@
 /* Sums of powers: tags 16 to 19 */
 STATE_TYPE(stats)
 TYPE_AGGREGATE(stats)
-/* STATE_TYPE(moments) */
-/* TYPE_AGGREGATE(moments) */
-/* STATE_TYPE(regression) */
-/* TYPE_AGGREGATE(regression) */
+STATE_TYPE(moments)
+TYPE_AGGREGATE(moments)
+STATE_TYPE(regression)
+TYPE_AGGREGATE(regression)
 
 /* Sketches: tags 20 to 23 */
 STATE_TYPE(quantile_sketch)

@@ -107,8 +107,14 @@ apply_row(FunctionCallInfo fcinfo, Transition *transition, int sign)
 {
 	const StateAggregate *agg = transition->agg;
 	char *group = transition->state;
-	StateRows row = {.count = 1, .sign = sign, .groups = &group};
+	StateRows row;
 
+	/* An initializer would clear the unused arguments too, which costs as much as adding the row.
+	 */
+	row.count = 1;
+	row.sign = sign;
+	row.groups = &group;
+	row.offset = 0;
 	for (int i = 0; i < agg->nargs; i++)
 	{
 		row.values[i] = &fcinfo->args[i + 1].value;

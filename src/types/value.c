@@ -47,9 +47,8 @@ type_of_oid(Oid typid)
 	return ours ? *type : NULL;
 }
 
-/* The type that the function returns, or else that of its first argument. */
-static const StateType *
-declared_type(FunctionCallInfo fcinfo)
+const StateType *
+type_of_function(FunctionCallInfo fcinfo)
 {
 	FmgrInfo *flinfo = fcinfo->flinfo;
 
@@ -107,7 +106,7 @@ checked(const StateType *type, Datum value)
 Datum
 fold_type_in(PG_FUNCTION_ARGS)
 {
-	const StateType *type = declared_type(fcinfo);
+	const StateType *type = type_of_function(fcinfo);
 	const char *input = PG_GETARG_CSTRING(0);
 	size_t length = strlen(input);
 	bytea *bytes;
@@ -141,13 +140,13 @@ fold_type_out(PG_FUNCTION_ARGS)
 Datum
 fold_type_receive(PG_FUNCTION_ARGS)
 {
-	return checked(declared_type(fcinfo), DirectFunctionCall1(bytearecv, PG_GETARG_DATUM(0)));
+	return checked(type_of_function(fcinfo), DirectFunctionCall1(bytearecv, PG_GETARG_DATUM(0)));
 }
 
 Datum
 fold_type_from_bytea(PG_FUNCTION_ARGS)
 {
-	return checked(declared_type(fcinfo), PointerGetDatum(PG_GETARG_BYTEA_PP(0)));
+	return checked(type_of_function(fcinfo), PointerGetDatum(PG_GETARG_BYTEA_PP(0)));
 }
 
 static char *
@@ -165,13 +164,13 @@ description_of(const StateType *type, Datum value)
 Datum
 fold_type_to_json(PG_FUNCTION_ARGS)
 {
-	return CStringGetTextDatum(description_of(declared_type(fcinfo), PG_GETARG_DATUM(0)));
+	return CStringGetTextDatum(description_of(type_of_function(fcinfo), PG_GETARG_DATUM(0)));
 }
 
 Datum
 fold_type_to_jsonb(PG_FUNCTION_ARGS)
 {
-	char *json = description_of(declared_type(fcinfo), PG_GETARG_DATUM(0));
+	char *json = description_of(type_of_function(fcinfo), PG_GETARG_DATUM(0));
 
 	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json));
 }
@@ -196,7 +195,7 @@ argument(FunctionCallInfo fcinfo, int n)
 Datum
 fold_type_merge(PG_FUNCTION_ARGS)
 {
-	const StateType *type = declared_type(fcinfo);
+	const StateType *type = type_of_function(fcinfo);
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
 		return argument(fcinfo, PG_ARGISNULL(0) ? 1 : 0);
@@ -206,7 +205,7 @@ fold_type_merge(PG_FUNCTION_ARGS)
 Datum
 fold_type_subtract(PG_FUNCTION_ARGS)
 {
-	const StateType *type = declared_type(fcinfo);
+	const StateType *type = type_of_function(fcinfo);
 	void *state;
 
 	if (!type_is_reversible(type))

@@ -12,6 +12,9 @@
 /* NULL unless it is one of our types. */
 extern const StateType *type_of_oid(Oid typid);
 
+/* The type that a function returns, or else that of its first argument.  It uses fn_extra. */
+extern const StateType *type_of_function(FunctionCallInfo fcinfo);
+
 extern Datum type_encode(const StateType *type, const void *state);
 extern void type_decode(const StateType *type, void *state, Datum value, MemoryContext context);
 
