@@ -31,8 +31,12 @@ typedef bool TU_UpdateIndexes;
 	((void) (summarizing),                                                                         \
 	 ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict, arbiters))
 
+/* PG16 added any_value. */
+#define F_ANY_VALUE InvalidOid
+
 /* PG16 moved permissions out of the range table. */
 #define compat_copy_permissions(query, pstate) ((void) 0)
+#define compat_permissions(item) ((item)->p_rte)
 
 #else
 
@@ -40,6 +44,7 @@ typedef bool TU_UpdateIndexes;
 #include "varatt.h"
 
 #define compat_copy_permissions(query, pstate) ((query)->rteperminfos = (pstate)->p_rteperminfos)
+#define compat_permissions(item) ((item)->p_perminfo)
 
 #endif
 

@@ -247,3 +247,13 @@ def test_worker_lets_its_database_be_copied_renamed_and_dropped(own_cluster, wai
         wait_until(lambda: not workers(admin), what="the worker to leave")
     complaints = re.findall("pg_fold .* (?:WARNING|ERROR|FATAL): .*", cluster.log())
     assert len(complaints) <= 2, complaints
+
+
+def test_a_fold_that_cannot_make_its_deadline_is_counted(db):
+    db.execute(TABLES)
+    create_live(db, max_lag="1 ms")
+    create_live(db, "patient", max_lag="1 hour")
+    db.execute("INSERT INTO m (k, x) SELECT i % 1000, i FROM generate_series(1, 100000) i")
+    wait_until_stored(db)
+    assert status(db, "missed_deadlines") == 1
+    assert status(db, "missed_deadlines", "patient") == 0

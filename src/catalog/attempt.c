@@ -9,15 +9,14 @@
 
 #include "catalog/attempt.h"
 
-/* Cancellations, lock conflicts and shortages say nothing about the work itself. */
+/* Cancellations and conflicts say nothing about the work itself. */
 static bool
 is_circumstantial(int code)
 {
 	int category = ERRCODE_TO_CATEGORY(code);
 
 	return code == ERRCODE_LOCK_NOT_AVAILABLE || category == ERRCODE_OPERATOR_INTERVENTION ||
-		   category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_INSUFFICIENT_RESOURCES ||
-		   category == ERRCODE_SYSTEM_ERROR;
+		   category == ERRCODE_TRANSACTION_ROLLBACK;
 }
 
 /*

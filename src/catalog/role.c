@@ -19,8 +19,17 @@ static void
 set_for_now(const char *name, const char *value)
 {
 	if (strcmp(GetConfigOption(name, false, false), value) != 0)
-		(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+		(void) set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
 								 false);
+}
+
+static void
+explain_missing_name(void *arg)
+{
+	if (geterrcode() == ERRCODE_UNDEFINED_FUNCTION || geterrcode() == ERRCODE_UNDEFINED_TABLE ||
+		geterrcode() == ERRCODE_UNDEFINED_OBJECT)
+		errcontext(
+			"a continuous view's functions run with search_path = pg_catalog, so they must qualify other names");
 }
 
 /* Become a role, to run its expressions alike in every session. */
@@ -30,6 +39,8 @@ role_enter(Oid role, RoleSwitch *saved)
 	GetUserIdAndSecContext(&saved->user, &saved->security);
 	SetUserIdAndSecContext(role, saved->security | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
+	saved->callback = (ErrorContextCallback){error_context_stack, explain_missing_name};
+	error_context_stack = &saved->callback;
 	saved->guc_level = NewGUCNestLevel();
 	set_for_now("search_path", "pg_catalog, pg_temp");
 
@@ -48,6 +59,7 @@ role_enter_admin(RoleSwitch *saved)
 void
 role_leave(const RoleSwitch *saved)
 {
+	error_context_stack = saved->callback.previous;
 	AtEOXact_GUC(false, saved->guc_level);
 	SetUserIdAndSecContext(saved->user, saved->security);
 }
@@ -76,6 +88,9 @@ admin_execute(const char *format, ...)
 
 	role_enter_admin(&saved);
 	set_for_now("client_min_messages", "warning");
+
+	/* Users' event triggers expect neither these commands, nor this role and search path. */
+	set_for_now("session_replication_role", "replica");
 	SPI_connect();
 	admin_executing = true;
 	PG_TRY();

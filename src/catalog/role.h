@@ -11,6 +11,7 @@ typedef struct RoleSwitch
 	Oid user;
 	int security;
 	int guc_level;
+	ErrorContextCallback callback;
 } RoleSwitch;
 
 extern void role_enter(Oid role, RoleSwitch *saved);

@@ -10,13 +10,15 @@
 
 #include "access/table.h"
 #include "executor/executor.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/expandeddatum.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "capture/log.h"
 #include "fold/delta.h"
 #include "fold/poll.h"
+#include "query/exprs.h"
 #include "series/bucket.h"
 
 /* A key or an aggregate's argument that is not a plain column. */
@@ -28,6 +30,7 @@ typedef struct Input
 	const Column *values; /* if it is a bucket on a grid, what is bucketed */
 	BucketGrid grid;
 	Oid type;
+	int16 typlen;
 } Input;
 
 /* What goes into one state. */
@@ -86,32 +89,13 @@ add_input(Pipeline *pipeline, Expr *expr)
 	input = palloc0(sizeof(Input));
 	input->expr = expr;
 	input->type = exprType((Node *) expr);
+	input->typlen = get_typlen(input->type);
 	input->column = column_create();
 	input->state = ExecInitExpr(expr, NULL);
 	if (IsA(expr, FuncExpr) && bucket_call_grid((FuncExpr *) expr, &input->grid))
 		input->values = source_column(pipeline, lsecond(((FuncExpr *) expr)->args));
 	pipeline->inputs = lappend(pipeline->inputs, input);
 	return input->column;
-}
-
-/* FILTER may be what keeps an argument from dividing by zero. */
-static Expr *
-null_unless(Expr *condition, Expr *value)
-{
-	CaseWhen *when;
-	CaseExpr *choice;
-
-	if (condition == NULL || IsA(value, Var) || IsA(value, Const))
-		return value;
-
-	when = makeNode(CaseWhen);
-	when->expr = condition;
-	when->result = value;
-	choice = makeNode(CaseExpr);
-	choice->casetype = exprType((Node *) value);
-	choice->args = list_make1(when);
-	choice->defresult = (Expr *) makeNullConst(choice->casetype, -1, InvalidOid);
-	return (Expr *) choice;
 }
 
 static TupleDesc
@@ -159,8 +143,14 @@ create_pipeline(GroupSet *set)
 		if (filter != NULL)
 			pipeline->feeds[i].filter = add_input(pipeline, filter);
 		foreach (cell, plan->partials[i].args)
-			pipeline->feeds[i].arguments[foreach_current_index(cell)] =
-				add_input(pipeline, null_unless(filter, lfirst(cell)));
+		{
+			Expr *arg = lfirst(cell);
+
+			/* FILTER may be what keeps an argument from dividing by zero. */
+			if (filter != NULL && !IsA(arg, Var) && !IsA(arg, Const))
+				arg = null_unless(filter, arg);
+			pipeline->feeds[i].arguments[foreach_current_index(cell)] = add_input(pipeline, arg);
+		}
 	}
 	return pipeline;
 }
@@ -218,7 +208,8 @@ evaluate_row(Pipeline *pipeline, Input *input, int row)
 
 	load_row(pipeline, row);
 	value = ExecEvalExpr(input->state, pipeline->context, &column->nulls[row]);
-	column->values[row] = column->nulls[row] ? (Datum) 0 : value;
+	column->values[row] =
+		column->nulls[row] ? (Datum) 0 : MakeExpandedObjectReadOnly(value, false, input->typlen);
 	column->has_nulls |= column->nulls[row];
 }
 

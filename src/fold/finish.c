@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "utils/expandeddatum.h"
 
 #include "fold/finish.h"
 #include "fold/ranks.h"
@@ -275,7 +276,10 @@ finisher_finish(Finisher *finisher, const Datum *keys, const bool *key_nulls, co
 			result = (NullableDatum){*computed++, *computed_nulls++};
 		else
 			result = finish_aggregate(finisher, &plan->aggregates[i - plan->nkeys]);
-		group->tts_values[i] = result.value;
+
+		/* Several outputs can use it, so none may change it in place. */
+		group->tts_values[i] = MakeExpandedObjectReadOnly(
+			result.value, result.isnull, TupleDescAttr(group->tts_tupleDescriptor, i)->attlen);
 		group->tts_isnull[i] = result.isnull;
 	}
 

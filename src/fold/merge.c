@@ -154,16 +154,16 @@ recompute_wanted(Merge *merge, DeltaGroup **groups, int count)
 	}
 }
 
-static void
-merge_chunk(Merge *merge)
+/* Of groups that are in memory. */
+void
+merge_groups(Merge *merge, DeltaGroup **groups, int count)
 {
-	GroupSet *changes = merge->changes;
-	DeltaGroup **wanted = palloc_extended(changes->count * sizeof(DeltaGroup *), MCXT_ALLOC_HUGE);
+	DeltaGroup **wanted = palloc_extended(count * sizeof(DeltaGroup *), MCXT_ALLOC_HUGE);
 	int nwanted = 0;
 
-	for (int i = 0; i < changes->count; i++)
+	for (int i = 0; i < count; i++)
 	{
-		DeltaGroup *group = changes->groups[i];
+		DeltaGroup *group = groups[i];
 		MemoryContext caller;
 
 		fold_poll();
@@ -192,7 +192,7 @@ merge_changes(Merge *merge)
 	groups_rewind(merge->changes);
 	while (groups_next_chunk(merge->changes))
 	{
-		merge_chunk(merge);
+		merge_groups(merge, merge->changes->groups, merge->changes->count);
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);

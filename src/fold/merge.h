@@ -26,5 +26,6 @@ typedef struct Merge
 } Merge;
 
 extern void merge_changes(Merge *merge);
+extern void merge_groups(Merge *merge, DeltaGroup **groups, int count);
 
 #endif

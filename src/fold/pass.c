@@ -134,6 +134,7 @@ open_view(void *arg)
 	ViewPass *work = arg;
 	const View *view = view_open(work->id);
 
+	view_check_privileges(view);
 	work->trusted = view_trusted_buckets(view, &work->trust);
 	work->view = view;
 }

@@ -10,6 +10,7 @@
 
 #include "catalog/objects.h"
 #include "fold/poll.h"
+#include "query/exprs.h"
 
 volatile sig_atomic_t fold_poll_due = false;
 void (*fold_poll_hook)(void) = NULL;
@@ -27,15 +28,11 @@ fold_poll_row(PG_FUNCTION_ARGS)
 Expr *
 fold_poll_condition(void)
 {
-	NullTest *test = makeNode(NullTest);
-
 	if (fold_poll_hook == NULL)
 		return (Expr *) makeBoolConst(true, false);
 
 	/* The planner expects this to pass nearly all rows, and a bare call only a third. */
-	test->arg = (Expr *) makeFuncExpr(internal_function("poll", NULL, 0), BOOLOID, NIL, InvalidOid,
-									  InvalidOid, COERCE_EXPLICIT_CALL);
-	test->nulltesttype = IS_NOT_NULL;
-	test->location = -1;
-	return (Expr *) test;
+	return null_test((Expr *) makeFuncExpr(internal_function("poll", NULL, 0), BOOLOID, NIL,
+										   InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
+					 IS_NOT_NULL);
 }

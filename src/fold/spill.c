@@ -92,14 +92,16 @@ spill_create(int view, const ViewPlan *plan, Oid owner)
 	datarel_create(PART_SPILL, view, columns.data, "fillfactor = 90, vacuum_truncate = off",
 				   part_relid(PART_STORE, view), owner);
 
+	/* IS NOT NULL would leave out a composite value that has a null field. */
 	for (int i = 0; i < plan->npartials; i++)
 	{
 		if (plan->partials[i].spills)
-			admin_execute("CREATE INDEX %s ON %s (shelf, value_%d) WHERE value_%d IS NOT NULL",
-						  index_name(view, i, "value"), name, i + 1, i + 1);
+			admin_execute(
+				"CREATE INDEX %s ON %s (shelf, value_%d) WHERE value_%d IS DISTINCT FROM NULL",
+				index_name(view, i, "value"), name, i + 1, i + 1);
 		if (plan->partials[i].has_mode)
 			admin_execute(
-				"CREATE INDEX %s ON %s (shelf, count, value_%d) WHERE value_%d IS NOT NULL",
+				"CREATE INDEX %s ON %s (shelf, count, value_%d) WHERE value_%d IS DISTINCT FROM NULL",
 				index_name(view, i, "count"), name, i + 1, i + 1);
 	}
 }

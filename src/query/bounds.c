@@ -7,18 +7,17 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/partition.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_partitioned_table.h"
 #include "commands/defrem.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "query/bounds.h"
-#include "query/timeline.h"
 
 /* The column that a table is first partitioned by, if by ranges of positions in their usual order.
  */
@@ -63,6 +62,30 @@ bound_spec(Oid partition)
 	return spec;
 }
 
+/* Invalid if it is no partition.  Unlike the server's function, this needs no lock to be safe. */
+Oid
+partition_parent(Oid table)
+{
+	Relation inherits;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Oid parent = InvalidOid;
+
+	if (!get_rel_relispartition(table))
+		return InvalidOid;
+
+	inherits = table_open(InheritsRelationId, AccessShareLock);
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	scan = systable_beginscan(inherits, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		parent = ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent;
+	systable_endscan(scan);
+	table_close(inherits, AccessShareLock);
+	return parent;
+}
+
 static int64
 edge_position(List *datums)
 {
@@ -83,7 +106,7 @@ partition_bounds(Oid source, Oid partition)
 
 	while (partition != source && (spec = bound_spec(partition)) != NULL)
 	{
-		Oid parent = get_partition_parent(partition, true);
+		Oid parent = partition_parent(partition);
 		AttrNumber column = range_column(parent);
 
 		if (column != InvalidAttrNumber && !spec->is_default)
@@ -113,8 +136,36 @@ leaves(Oid source)
 
 	foreach (cell, tables)
 	{
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION)
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
 			tables = foreach_delete_current(tables, cell);
+	}
+	return tables;
+}
+
+/* The leaves that can have rows of these buckets.  Takes no lock. */
+List *
+source_leaves_of(Oid source, const Timeline *timeline, SpanSet buckets)
+{
+	List *tables = leaves(source);
+	SpanSet values;
+	ListCell *leaf;
+
+	if (timeline == NULL)
+		return tables;
+	values = timeline_values(timeline, buckets);
+
+	foreach (leaf, tables)
+	{
+		SpanSet held = values;
+		ListCell *cell;
+
+		foreach (cell, partition_bounds(source, lfirst_oid(leaf)))
+		{
+			if (((ColumnBound *) lfirst(cell))->column == timeline->column->varattno)
+				held = spans_clip(held, ((ColumnBound *) lfirst(cell))->values);
+		}
+		if (held.count == 0)
+			tables = foreach_delete_current(tables, leaf);
 	}
 	return tables;
 }

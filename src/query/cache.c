@@ -11,7 +11,9 @@
 #include "catalog/pg_class.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -146,6 +148,27 @@ view_open(int id)
 	}
 	table_close(definition, NoLock);
 	return entry->view;
+}
+
+/* As for any view, it is the owner who must be allowed to read the table. */
+void
+view_check_privileges(const View *view)
+{
+	Oid source = view->plan->source;
+	const Bitmapset *columns = view->plan->columns;
+	int column = -1;
+	bool allowed = true;
+
+	if (pg_class_aclcheck(source, view->owner, ACL_SELECT) == ACLCHECK_OK)
+		return;
+	if (bms_is_empty(columns))
+		allowed =
+			pg_attribute_aclcheck_all(source, view->owner, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
+	while (allowed && (column = bms_next_member(columns, column)) >= 0)
+		allowed = pg_attribute_aclcheck(source, (AttrNumber) column, view->owner, ACL_SELECT) ==
+				  ACLCHECK_OK;
+	if (!allowed)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(source));
 }
 
 /* What is left of the grant after the withdrawals. */

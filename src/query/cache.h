@@ -19,6 +19,7 @@ typedef struct View
 
 extern void view_cache_init(void);
 extern const View *view_open(int id);
+extern void view_check_privileges(const View *view);
 extern SpanSet view_trusted_buckets(const View *view, const Trust *trust);
 
 #endif

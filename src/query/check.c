@@ -121,7 +121,8 @@ check_references(Node *node, void *context)
 	if (IsA(node, GroupingFunc))
 		query_refuse("GROUPING()", NULL, "Remove it: with plain GROUP BY it is always 0.");
 	if (IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber)
-		query_refuse("a whole-row reference", NULL, "Name the columns, as in ROW(a, b).");
+		query_refuse("a whole-row reference", NULL,
+					 "Write count(*), or name the columns, as in ROW(a, b).");
 	if (IsA(node, Var) && ((Var *) node)->varattno < 0)
 		query_refuse(
 			psprintf("system column \"%s\"",

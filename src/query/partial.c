@@ -2,9 +2,8 @@
  * partial.c
  *	  Aggregates that return the state of another aggregate, not its result.
  *
- * fold_data.partial_state is for the states that have an encoding of ours.  fold_data.partial_value
- * is for those stored as ordinary values, which have the type of its second argument.  In both, the
- * first argument names the other aggregate, and the last are that aggregate's own.
+ * fold_data.partial_state is for the states that have an encoding of ours, and
+ * fold_data.partial_value for extremes.  Their first argument names the other aggregate.
  *
  * A group with no rows never sees that argument, and in a parallel plan it is not in the final
  * Aggref either.  It does not have to be: the state of no rows is the same for every aggregate.
@@ -24,7 +23,6 @@
 
 PG_FUNCTION_INFO_V1(fold_partial_state_step);
 PG_FUNCTION_INFO_V1(fold_partial_value_step);
-PG_FUNCTION_INFO_V1(fold_partial_typed_step);
 PG_FUNCTION_INFO_V1(fold_bag_step);
 PG_FUNCTION_INFO_V1(fold_partial_combine);
 PG_FUNCTION_INFO_V1(fold_partial_serialize);
@@ -112,9 +110,9 @@ learn_aggregate(FmgrInfo *flinfo, const PartialHeader *header)
 
 /* The parser has accepted values of any type, and a state would misread the wrong one. */
 static PartialHeader
-check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid, int first)
+check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid)
 {
-	PartialHeader header = {aggfnoid, PG_GET_COLLATION(), PG_NARGS() - first};
+	PartialHeader header = {aggfnoid, PG_GET_COLLATION(), PG_NARGS() - FIRST_VALUE_ARG};
 	Oid *declared;
 	int nargs;
 
@@ -133,7 +131,7 @@ check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid, int first)
 
 	for (int i = 0; i < Min(nargs, STATE_MAX_ARGS); i++)
 	{
-		Oid type = header.argtypes[i] = get_fn_expr_argtype(fcinfo->flinfo, first + i);
+		Oid type = header.argtypes[i] = get_fn_expr_argtype(fcinfo->flinfo, FIRST_VALUE_ARG + i);
 
 		if (!IsBinaryCoercible(type, declared[i]))
 			ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -156,7 +154,7 @@ check_same_aggregate(const Partial *partial, Oid aggfnoid)
 }
 
 static Partial *
-begin_group(FunctionCallInfo fcinfo, bool as_value, int first)
+begin_group(FunctionCallInfo fcinfo, bool as_value)
 {
 	FmgrInfo *flinfo = fcinfo->flinfo;
 	Oid aggfnoid = PG_GETARG_OID(1);
@@ -164,12 +162,11 @@ begin_group(FunctionCallInfo fcinfo, bool as_value, int first)
 
 	if (known == NULL)
 	{
-		PartialHeader header = check_arguments(fcinfo, aggfnoid, first);
+		PartialHeader header = check_arguments(fcinfo, aggfnoid);
 
 		known = learn_aggregate(flinfo, &header);
 	}
-	if (known == NULL || known->agg->is_result || state_has_encoding(known->agg) == as_value ||
-		(as_value && known->agg->stored_type != get_fn_expr_argtype(flinfo, FIRST_VALUE_ARG)))
+	if (known == NULL || known->agg->is_result || state_has_encoding(known->agg) == as_value)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("cannot compute the state of %s with fold_data.%s",
@@ -196,7 +193,7 @@ add_row(FunctionCallInfo fcinfo, Partial *partial, int first)
 }
 
 static Datum
-step(FunctionCallInfo fcinfo, bool as_value, int first)
+step(FunctionCallInfo fcinfo, bool as_value)
 {
 	Partial *partial;
 
@@ -205,29 +202,21 @@ step(FunctionCallInfo fcinfo, bool as_value, int first)
 				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("aggregate must not be null"),
 				 errhint("Name the aggregate with a constant.")));
 
-	partial =
-		PG_ARGISNULL(0) ? begin_group(fcinfo, as_value, first) : (Partial *) PG_GETARG_POINTER(0);
+	partial = PG_ARGISNULL(0) ? begin_group(fcinfo, as_value) : (Partial *) PG_GETARG_POINTER(0);
 	check_same_aggregate(partial, PG_GETARG_OID(1));
-	return add_row(fcinfo, partial, first);
+	return add_row(fcinfo, partial, FIRST_VALUE_ARG);
 }
 
 Datum
 fold_partial_state_step(PG_FUNCTION_ARGS)
 {
-	return step(fcinfo, false, FIRST_VALUE_ARG);
+	return step(fcinfo, false);
 }
 
 Datum
 fold_partial_value_step(PG_FUNCTION_ARGS)
 {
-	return step(fcinfo, true, FIRST_VALUE_ARG);
-}
-
-/* Here the second argument is there only for its type. */
-Datum
-fold_partial_typed_step(PG_FUNCTION_ARGS)
-{
-	return step(fcinfo, true, FIRST_VALUE_ARG + 1);
+	return step(fcinfo, true);
 }
 
 Datum

@@ -10,6 +10,7 @@
 #include "access/nbtree.h"
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -210,8 +211,9 @@ simplify(ViewPlan *plan)
 }
 
 /*
- * Split a query that query_parse has accepted.  With prefer_server, only the aggregates that the
- * server gets wrong have states: such a plan is a second opinion, and cannot be folded.
+ * Split, as its owner, a query that query_parse has accepted.  With prefer_server, only the
+ * aggregates that the server gets wrong have states: such a plan is a second opinion, and cannot be
+ * folded.
  */
 ViewPlan *
 plan_build(Query *query, bool prefer_server)
@@ -224,6 +226,7 @@ plan_build(Query *query, bool prefer_server)
 	List *having;
 	ListCell *cell;
 
+	plan->owner = GetUserId();
 	plan->source = source->relid;
 	plan->inherit = source->inh;
 	splitter.source = table_open(source->relid, AccessShareLock);

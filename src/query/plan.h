@@ -84,6 +84,7 @@ typedef struct PlanOutput
 
 typedef struct ViewPlan
 {
+	Oid owner;
 	Oid source;
 	bool inherit;
 	Bitmapset *columns; /* of the source, that the view depends on */

@@ -60,26 +60,6 @@ CREATE AGGREGATE fold_data.partial_value(aggregate regprocedure, anyelement) (
 COMMENT ON AGGREGATE fold_data.partial_value(regprocedure, anyelement) IS
     'result of the given min or max aggregate, with ties broken by binary image';
 
-CREATE FUNCTION fold_data.partial_typed_step(internal, regprocedure, anyelement, VARIADIC "any")
-RETURNS internal
-AS 'MODULE_PATHNAME', 'fold_partial_typed_step' LANGUAGE C IMMUTABLE;
-COMMENT ON FUNCTION fold_data.partial_typed_step IS 'transition function of partial_value';
-
-CREATE FUNCTION fold_data.partial_typed_final(internal, regprocedure, anyelement, VARIADIC "any")
-RETURNS anyelement
-AS 'MODULE_PATHNAME', 'fold_partial_value_final' LANGUAGE C IMMUTABLE;
-COMMENT ON FUNCTION fold_data.partial_typed_final IS 'final function of partial_value';
-
-CREATE AGGREGATE fold_data.partial_value(aggregate regprocedure, type anyelement, VARIADIC "any") (
-    SFUNC = fold_data.partial_typed_step,
-    STYPE = internal,
-    SSPACE = 128,
-    FINALFUNC = fold_data.partial_typed_final,
-    FINALFUNC_EXTRA
-);
-COMMENT ON AGGREGATE fold_data.partial_value(regprocedure, anyelement, VARIADIC "any") IS
-    'transition value of the given aggregate, which has the type of the second argument';
-
 CREATE FUNCTION fold_data.bag_step(internal, anyelement) RETURNS internal
 AS 'MODULE_PATHNAME', 'fold_bag_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION fold_data.bag_step IS 'transition function of bag';

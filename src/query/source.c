@@ -22,8 +22,8 @@
 
 #include "catalog/objects.h"
 #include "compat.h"
+#include "query/exprs.h"
 #include "query/source.h"
-#include "query/states.h"
 #include "state/bag.h"
 
 /* More ranges than this cost more to plan than the gaps between them cost to read. */
@@ -105,6 +105,20 @@ equals_any(Expr *expr, Oid operator, Oid type, Datum *values, int count)
 	return (Expr *) test;
 }
 
+/* The planner orders conditions by cost, but WHERE may be what keeps a key from raising an error.
+ */
+Expr *
+source_guard_key(const ViewPlan *plan, int key, Expr *condition)
+{
+	Expr *expr = plan->keys[key].expr;
+
+	while (IsA(expr, RelabelType))
+		expr = ((RelabelType *) expr)->arg;
+	if (plan->filter == NIL || IsA(expr, Var))
+		return condition;
+	return null_unless(make_ands_explicit(plan->filter), condition);
+}
+
 Expr *
 source_key_among(const ViewPlan *plan, int key, Datum *values, int count, bool or_null)
 {
@@ -129,7 +143,7 @@ source_key_among(const ViewPlan *plan, int key, Datum *values, int count, bool o
 		choices = lappend(choices, equals_any(expr, planned->equal_op, type, values, count));
 	if (or_null)
 		choices = lappend(choices, null_test(planned->expr, IS_NULL));
-	return any_of(choices);
+	return source_guard_key(plan, key, any_of(choices));
 }
 
 Expr *
@@ -145,7 +159,7 @@ source_in_tables(List *relids)
 					  list_length(relids));
 }
 
-/* A query of the source, that needs the right to read the view's columns. */
+/* A query of the source, whose owner needs the right to read the view's columns. */
 static Query *
 select_from_source(const ViewPlan *plan, List *conditions)
 {
@@ -153,11 +167,12 @@ select_from_source(const ViewPlan *plan, List *conditions)
 	ParseState *pstate = make_parsestate(NULL);
 	Relation source = table_open(plan->source, AccessShareLock);
 	RangeTblRef *reference = makeNode(RangeTblRef);
+	ParseNamespaceItem *item =
+		addRangeTableEntryForRelation(pstate, source, AccessShareLock, NULL, plan->inherit, true);
 	int column = -1;
 
-	reference->rtindex =
-		addRangeTableEntryForRelation(pstate, source, AccessShareLock, NULL, plan->inherit, true)
-			->p_rtindex;
+	reference->rtindex = item->p_rtindex;
+	compat_permissions(item)->checkAsUser = plan->owner;
 	while ((column = bms_next_member(plan->columns, column)) >= 0)
 		markVarForSelectPriv(pstate,
 							 makeVar(1, (AttrNumber) column, InvalidOid, -1, InvalidOid, 0));
@@ -199,16 +214,14 @@ order_by(TargetEntry *target, List *targets, bool descending)
 static Oid
 state_computer(const StateAggregate *agg, List **args)
 {
-	Oid signature[] = {REGPROCEDUREOID, ANYELEMENTOID, ANYOID};
+	Oid signature[] = {REGPROCEDUREOID, ANYELEMENTOID};
 
 	if (state_is_bag(agg))
 		return internal_function("bag", &signature[1], 1);
-	if (agg->is_foreign)
-		*args = lcons(makeNullConst(agg->stored_type, -1, InvalidOid), *args);
 	*args = lcons(constant(ObjectIdGetDatum(agg->aggfnoid), REGPROCEDUREOID), *args);
 
 	if (!state_has_encoding(agg))
-		return internal_function("partial_value", signature, agg->is_foreign ? 3 : 2);
+		return internal_function("partial_value", signature, 2);
 	signature[1] = ANYOID;
 	return internal_function("partial_state", signature, 2);
 }

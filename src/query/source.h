@@ -11,6 +11,7 @@
 extern Expr *source_in_buckets(const ViewPlan *plan, SpanSet buckets);
 extern Expr *source_key_among(const ViewPlan *plan, int key, Datum *values, int count,
 							  bool or_null);
+extern Expr *source_guard_key(const ViewPlan *plan, int key, Expr *condition);
 extern Expr *source_in_tables(List *relids);
 
 extern Query *source_groups_query(const ViewPlan *plan, List *conditions);

@@ -25,6 +25,7 @@
 
 #include "catalog/registry.h"
 #include "compat.h"
+#include "query/exprs.h"
 #include "query/states.h"
 #include "state/bag.h"
 #include "types/aggregate.h"
@@ -38,17 +39,6 @@ typedef struct Call
 	List *args;
 	Oid argtypes[FUNC_MAX_ARGS];
 } Call;
-
-Expr *
-null_test(Expr *expr, NullTestType type)
-{
-	NullTest *test = makeNode(NullTest);
-
-	test->arg = copyObject(expr);
-	test->nulltesttype = type;
-	test->location = -1;
-	return (Expr *) test;
-}
 
 /* The state of an aggregate that needs no registering, or NULL. */
 StateAggregate *
@@ -373,15 +363,13 @@ settle_order(Aggref *aggref)
 	return settled;
 }
 
-/* An aggregate that can be combined is taken not to depend on order, unless it rounds as it goes.
- */
+/* An aggregate that can be combined is taken not to depend on order, unless it rounds or picks. */
 static bool
-has_float_state(const StateAggregate *agg)
+combines_by_order(const StateAggregate *agg)
 {
-	Oid type = OidIsValid(get_element_type(agg->stored_type)) ? get_element_type(agg->stored_type)
-															  : agg->stored_type;
+	Oid type = type_is_array(agg->argtype) ? get_element_type(agg->argtype) : agg->argtype;
 
-	return type == FLOAT4OID || type == FLOAT8OID;
+	return type == FLOAT4OID || type == FLOAT8OID || agg->aggfnoid == F_ANY_VALUE;
 }
 
 /* False if the server has to compute it. */
@@ -409,7 +397,7 @@ choose(Call *call)
 	if (agg != NULL && agg->is_foreign && !plain)
 		agg = NULL;
 	if (agg != NULL)
-		call->aggregate->order_dependent = agg->is_foreign && has_float_state(agg);
+		call->aggregate->order_dependent = agg->is_foreign && combines_by_order(agg);
 	else
 		call->aggregate->order_dependent = !settle_order(aggref);
 	if (prefer_server && (agg == NULL || !agg->inexact))

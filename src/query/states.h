@@ -15,8 +15,6 @@ typedef struct StateChooser
 
 extern StateAggregate *states_lookup(Oid aggfnoid, const Oid *argtypes, int nargs, Oid collation);
 
-extern Expr *null_test(Expr *expr, NullTestType type);
-
 extern void states_count_rows(StateChooser *chooser);
 extern void states_for_key(StateChooser *chooser, PlanKey *key);
 extern PlanAggregate *states_for_aggregate(StateChooser *chooser, Aggref *aggref);

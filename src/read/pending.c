@@ -7,10 +7,9 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_inherits.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
@@ -24,6 +23,7 @@
 #include "compat.h"
 #include "fold/delta.h"
 #include "fold/store.h"
+#include "query/bounds.h"
 #include "query/source.h"
 #include "read/pending.h"
 
@@ -56,25 +56,14 @@ pending_init(void)
 							 READ_EXACT, read_modes, PGC_USERSET, 0, NULL, NULL, NULL);
 }
 
-/* As for any view, it is the owner who must be allowed to read the table. */
+/* As a scan of it would, keep this session from truncating the table under a cursor. */
 static void
-check_privileges(const View *view)
+hold_table(Pending *pending, Oid relid)
 {
-	Oid source = view->plan->source;
-	const Bitmapset *columns = view->plan->columns;
-	int column = -1;
-	bool allowed = true;
+	Relation table = try_table_open(relid, AccessShareLock);
 
-	if (pg_class_aclcheck(source, view->owner, ACL_SELECT) == ACLCHECK_OK)
-		return;
-	if (bms_is_empty(columns))
-		allowed =
-			pg_attribute_aclcheck_all(source, view->owner, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
-	while (allowed && (column = bms_next_member(columns, column)) >= 0)
-		allowed = pg_attribute_aclcheck(source, (AttrNumber) column, view->owner, ACL_SELECT) ==
-				  ACLCHECK_OK;
-	if (!allowed)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(source));
+	if (table != NULL)
+		pending->tables = lappend(pending->tables, table);
 }
 
 static void
@@ -101,7 +90,8 @@ pending_attach(int view, EState *estate)
 
 	pending = MemoryContextAllocZero(estate->es_query_cxt, sizeof(Pending));
 	pending->view = view_open(view);
-	check_privileges(pending->view);
+	view_check_privileges(pending->view);
+	hold_table(pending, pending->view->plan->source);
 	pending->estate = estate;
 	pending->scans = 1;
 
@@ -141,8 +131,13 @@ drop_groups(Pending *pending)
 void
 pending_detach(Pending *pending)
 {
-	if (--pending->scans == 0)
-		drop_groups(pending);
+	ListCell *cell;
+
+	if (--pending->scans > 0)
+		return;
+	drop_groups(pending);
+	foreach (cell, pending->tables)
+		table_close(lfirst(cell), NoLock);
 }
 
 static void
@@ -212,7 +207,12 @@ collect_changes(Pending *pending)
 		drop_groups(pending);
 		pending->trusted = delta_spare_buckets(view, snapshot, pending->trusted);
 	}
-	return view->plan->recomputed || collection.totals.removals;
+	for (int i = 0; i < view->plan->npartials && collection.totals.removals; i++)
+	{
+		if (!state_is_reversible(view->plan->partials[i].agg))
+			return true;
+	}
+	return view->plan->recomputed;
 }
 
 static void
@@ -250,14 +250,30 @@ take_over_stored(Pending *pending)
  * leave the answer half old and half new.  So settle which partitions there are, and look again.
  */
 static void
-settle_partitions(Pending *pending)
+settle_partitions(Pending *pending, bool recomputes)
 {
-	List *tables = find_all_inheritors(pending->view->plan->source, AccessShareLock, NULL);
-	SpanSet lost = spans_invert(read_trust(pending));
+	const ViewPlan *plan = pending->view->plan;
+	List *tables;
+	SpanSet before;
+
+	do
+	{
+		SpanSet wanted = spans_invert(before = pending->trusted);
+		SpanSet lost;
+		ListCell *cell;
+
+		if (recomputes && pending->groups != NULL)
+			wanted = spans_add(wanted, groups_buckets(pending->groups));
+		tables = source_leaves_of(plan->source, plan->timeline, wanted);
+		foreach (cell, tables)
+			hold_table(pending, lfirst_oid(cell));
+
+		lost = spans_invert(read_trust(pending));
+		for (int i = 0; i < lost.count; i++)
+			pending->trusted = spans_remove(pending->trusted, lost.spans[i]);
+	} while (!spans_equal(before, pending->trusted));
 
 	pending->source_conditions = list_make1(source_in_tables(tables));
-	for (int i = 0; i < lost.count; i++)
-		pending->trusted = spans_remove(pending->trusted, lost.spans[i]);
 }
 
 void
@@ -284,7 +300,7 @@ pending_compute(Pending *pending)
 			take_over_stored(pending);
 		if ((needs_source || !spans_are_all(pending->trusted)) &&
 			get_rel_relkind(plan->source) == RELKIND_PARTITIONED_TABLE)
-			settle_partitions(pending);
+			settle_partitions(pending, needs_source);
 	}
 
 	pending->computed = true;

@@ -23,6 +23,7 @@ typedef struct Pending
 	Span superseded;		 /* all stored groups of these buckets are among them */
 	List *source_conditions; /* for any query of the source */
 
+	List *tables; /* held open */
 	bool computed;
 	int scans;
 	dlist_node node;

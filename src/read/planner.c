@@ -23,12 +23,16 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "capture/log.h"
 #include "compat.h"
 #include "query/cache.h"
 #include "read/fdw.h"
 
 /* How many groups the planner is to expect; there is no knowing when the plan will run. */
 #define EXPECTED_GROUPS 100
+
+/* A backlog of no more rows than this is unlikely to spill. */
+#define MAX_RESCANNED_ROWS 100000
 
 /* For the equivalence classes of one key after another. */
 typedef struct KeySearch
@@ -156,16 +160,26 @@ join_clauses(PlannerInfo *root, RelOptInfo *rel)
 	return clauses;
 }
 
-/* Each rescan of a view that is not built would read the source anew. */
+/* Each rescan would read the source anew for a view that is not built, or a spilled backlog. */
 static bool
-is_built(const View *view)
+rescans_are_cheap(const View *view)
 {
 	Trust trust;
+	LogScan *scan;
+	LogEntry entry;
+	int64 rows = 0;
 
 	if (!ActiveSnapshotSet() || IsolationIsSerializable())
 		return false;
 	trust = trust_read(view->id, GetActiveSnapshot());
-	return trust_is_complete(&trust);
+	if (!trust_is_complete(&trust))
+		return false;
+
+	scan = log_scan_begin(view->log, GetActiveSnapshot());
+	while (rows <= MAX_RESCANNED_ROWS && log_scan_next(scan, &entry))
+		rows += entry.rows;
+	log_scan_end(scan);
+	return rows <= MAX_RESCANNED_ROWS;
 }
 
 /* A nested loop can use the store's index only if this side of the union takes its parameters too.
@@ -196,7 +210,7 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 		all = bms_union(all, outer);
 	}
 
-	if (outers == NIL || !is_built(view_of(rel)))
+	if (outers == NIL || !rescans_are_cheap(view_of(rel)))
 		return;
 	foreach (cell, outers)
 		add_scan_path(root, rel, lfirst(cell));

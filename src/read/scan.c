@@ -4,20 +4,19 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "commands/explain.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/datum.h"
-#include "utils/lsyscache.h"
-#include "utils/typcache.h"
+#include "utils/rls.h"
 
 #include "catalog/role.h"
 #include "compat.h"
 #include "fold/merge.h"
 #include "fold/recompute.h"
 #include "query/layout.h"
+#include "query/source.h"
 #include "read/fdw.h"
+#include "read/lookup.h"
 #include "read/pending.h"
 
 typedef struct GroupScan
@@ -26,6 +25,8 @@ typedef struct GroupScan
 	bool wants_handle;
 	List *values; /* ExprStates, for the right sides of the key conditions */
 	bool filled;
+	bool rescanned;
+	Lookup *lookup;
 	Tuplestorestate *rows;
 	TupleTableSlot *slot;
 
@@ -68,7 +69,7 @@ begin_scan(ForeignScanState *node, int eflags)
 		pending_compute(scan->pending);
 }
 
-/* The key conditions, with the present values of their right sides. */
+/* The key conditions, with the present values of their right sides, computed as the reader. */
 static List *
 bind_conditions(ForeignScanState *node)
 {
@@ -93,52 +94,29 @@ bind_conditions(ForeignScanState *node)
 	return conditions;
 }
 
-static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
-/* The buckets that a condition can be true of. */
-static Span
-condition_buckets(const Timeline *timeline, Expr *condition)
-{
-	OpExpr *op = (OpExpr *) condition;
-	Const *value;
-	Oid type;
-	int64 position;
-
-	if (timeline == NULL || !IsA(condition, OpExpr) ||
-		linitial_node(Var, pull_var_clause((Node *) op, 0))->varattno != timeline->key + 1)
-		return SPAN_ALL;
-
-	value = lsecond_node(Const, op->args);
-	type = getBaseType(value->consttype);
-	if (value->constisnull)
-		return SPAN_EMPTY;
-	if (type != timeline->key_type && !(is_integer(type) && is_integer(timeline->key_type)))
-		return SPAN_ALL;
-
-	position = position_of(value->constvalue, false, type);
-	switch (get_op_opfamily_strategy(op->opno,
-									 lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf))
-	{
-		case BTLessStrategyNumber:
-		case BTLessEqualStrategyNumber:
-			return (Span){PG_INT64_MIN, position};
-		case BTEqualStrategyNumber:
-			return (Span){position, position};
-		default:
-			return (Span){position, PG_INT64_MAX};
-	}
-}
-
 static Node *
 over_source(Node *node, ViewPlan *plan)
 {
 	if (node != NULL && IsA(node, Var))
 		return (Node *) copyObject(plan->keys[((Var *) node)->varattno - 1].expr);
 	return expression_tree_mutator(node, over_source, plan);
+}
+
+static List *
+source_conditions(const Pending *pending, List *conditions)
+{
+	ViewPlan *plan = pending->view->plan;
+	List *restated = list_copy(pending->source_conditions);
+	ListCell *cell;
+
+	foreach (cell, conditions)
+	{
+		int key = linitial_node(Var, pull_var_clause(lfirst(cell), 0))->varattno - 1;
+
+		restated = lappend(restated,
+						   source_guard_key(plan, key, (Expr *) over_source(lfirst(cell), plan)));
+	}
+	return restated;
 }
 
 static void
@@ -162,43 +140,82 @@ emit_untrusted(const Row *row, void *scan)
 	emit(scan, row);
 }
 
+/* With no candidates, goes through all of the changed groups. */
+static void
+compute_changed(GroupScan *scan, List *conditions, Span buckets, DeltaGroup **candidates, int count)
+{
+	Pending *pending = scan->pending;
+	Snapshot snapshot = pending->estate->es_snapshot;
+	Store *store = store_open(pending->view, snapshot, AccessShareLock);
+	Merge merge = {.changes = pending->groups,
+				   .store = store,
+				   .snapshot = snapshot,
+				   .finisher = finisher_create(pending->view->plan, store_spill(store), false),
+				   .buckets = spans_clip(pending->trusted, buckets),
+				   .key_filter = ExecInitQual(conditions, NULL),
+				   .source_conditions = source_conditions(pending, conditions),
+				   .receive = emit_changed,
+				   .arg = scan};
+
+	if (candidates != NULL)
+		merge_groups(&merge, candidates, count);
+	else
+		merge_changes(&merge);
+	store_close(store);
+	scan->recomputed += merge.recomputed;
+}
+
+static void
+compute_untrusted(GroupScan *scan, List *conditions, SpanSet buckets)
+{
+	Pending *pending = scan->pending;
+	Recompute job = {finisher_create(pending->view->plan, NULL, false),
+					 pending->estate->es_snapshot,
+					 buckets,
+					 source_conditions(pending, conditions),
+					 .receive = emit_untrusted,
+					 .arg = scan};
+
+	recompute_groups(&job);
+}
+
+/* A policy is the owner's, but as in any view it is evaluated for the reader. */
+static Oid
+role_to_read_as(const View *view)
+{
+	return check_enable_rls(view->plan->source, view->owner, true) == RLS_ENABLED ? GetUserId()
+																				  : view->owner;
+}
+
 static void
 compute_groups(GroupScan *scan, List *conditions)
 {
 	Pending *pending = scan->pending;
-	ViewPlan *plan = pending->view->plan;
-	Snapshot snapshot = pending->estate->es_snapshot;
-	Store *store =
-		pending->groups != NULL ? store_open(pending->view, snapshot, AccessShareLock) : NULL;
-	Recompute job = {finisher_create(plan, store != NULL ? store_spill(store) : NULL, false),
-					 snapshot, .receive = emit_untrusted, .arg = scan};
-	Span buckets = SPAN_ALL;
-	ListCell *cell;
+	GroupSet *groups = pending->groups;
+	Span buckets = lookup_buckets(pending->view->plan->timeline, conditions);
+	SpanSet untrusted = spans_clip(spans_invert(pending->trusted), buckets);
+	DeltaGroup **candidates = NULL;
+	int count = groups != NULL;
+	RoleSwitch saved;
 
-	foreach (cell, conditions)
-		buckets = span_intersect(buckets, condition_buckets(plan->timeline, lfirst(cell)));
-	job.buckets = spans_clip(spans_invert(pending->trusted), buckets);
-	job.conditions =
-		list_concat((List *) over_source((Node *) conditions, plan), pending->source_conditions);
-
-	if (store != NULL)
+	if (scan->rescanned && groups != NULL && !groups_have_spilled(groups))
 	{
-		Merge merge = {.changes = pending->groups,
-					   .store = store,
-					   .snapshot = snapshot,
-					   .finisher = job.finisher,
-					   .buckets = spans_clip(pending->trusted, buckets),
-					   .key_filter = ExecInitQual(conditions, NULL),
-					   .source_conditions = job.conditions,
-					   .receive = emit_changed,
-					   .arg = scan};
+		MemoryContext caller = MemoryContextSwitchTo(pending->estate->es_query_cxt);
 
-		merge_changes(&merge);
-		store_close(merge.store);
-		scan->recomputed += merge.recomputed;
+		if (scan->lookup == NULL)
+			scan->lookup = lookup_create(groups, conditions);
+		MemoryContextSwitchTo(caller);
+		count = lookup_candidates(scan->lookup, conditions, &candidates);
 	}
-	if (job.buckets.count > 0)
-		recompute_groups(&job);
+	if (count == 0 && untrusted.count == 0)
+		return;
+
+	role_enter(role_to_read_as(pending->view), &saved);
+	if (count > 0)
+		compute_changed(scan, conditions, buckets, candidates, count);
+	if (untrusted.count > 0)
+		compute_untrusted(scan, conditions, untrusted);
+	role_leave(&saved);
 }
 
 /* This runs in per-tuple memory. */
@@ -217,15 +234,7 @@ fill(ForeignScanState *node)
 		tuplestore_putvalues(scan->rows, scan->slot->tts_tupleDescriptor, &handle, &isnull);
 	}
 	else if (pending->groups != NULL || !spans_are_all(pending->trusted))
-	{
-		/* These are the reader's expressions, so they come before the change of role. */
-		List *conditions = bind_conditions(node);
-		RoleSwitch saved;
-
-		role_enter(pending->view->owner, &saved);
-		compute_groups(scan, conditions);
-		role_leave(&saved);
-	}
+		compute_groups(scan, bind_conditions(node));
 	scan->filled = true;
 }
 
@@ -255,6 +264,7 @@ rescan(ForeignScanState *node)
 	{
 		tuplestore_clear(scan->rows);
 		scan->filled = false;
+		scan->rescanned = true;
 	}
 	else
 		tuplestore_rescan(scan->rows);

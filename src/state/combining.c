@@ -6,9 +6,10 @@
  */
 #include "postgres.h"
 
-#include "utils/datum.h"
+#include "libpq/pqformat.h"
 #include "utils/lsyscache.h"
 
+#include "state/bag.h"
 #include "state/foreign.h"
 #include "state/kinds.h"
 #include "state/runner.h"
@@ -28,7 +29,17 @@ combining_update(const StateAggregate *agg, const StateRows *rows, MemoryContext
 static void
 combining_decode(const StateAggregate *agg, void *state, Datum value, MemoryContext context)
 {
-	runner_combine(agg->private, state, value, context);
+	Runner *runner = agg->private;
+	BagType type = {runner->typlen, runner->typbyval};
+	Bag bag = {0};
+	StringInfoData in;
+
+	if (!bag_begin_reading(&in, value))
+		return;
+	bag_read(&type, &bag, &in, CurrentMemoryContext);
+	runner_combine(runner, state,
+				   (NullableDatum){bag.count > 0 ? bag.entries[0].value : 0, bag.count == 0},
+				   context);
 }
 
 static void
@@ -36,18 +47,29 @@ combining_merge(const StateAggregate *agg, void *state, const void *from, Memory
 {
 	const Running *other = from;
 
-	if (other->has_input && !other->state.isnull)
-		runner_combine(agg->private, state, other->state.value, context);
+	if (other->has_input)
+		runner_combine(agg->private, state, other->state, context);
 }
 
+/* As a bag of the one value, since a state of NULL need not be that of no rows. */
 static Datum
 combining_encode(const StateAggregate *agg, const void *state, bool *isnull)
 {
 	const Runner *runner = agg->private;
 	const Running *running = state;
+	BagType type = {runner->typlen, runner->typbyval};
+	BagEntry entry = {running->state.value, 1};
+	StringInfoData out;
 
-	*isnull = !running->has_input || running->state.isnull;
-	return *isnull ? (Datum) 0 : datumCopy(running->state.value, runner->typbyval, runner->typlen);
+	*isnull = false;
+	if (!running->has_input)
+		return state_of_no_rows();
+	if (!running->state.isnull && runner->typlen == -1)
+		entry.value = PointerGetDatum(PG_DETOAST_DATUM(entry.value));
+
+	bag_begin_writing(&out);
+	bag_write(&type, &(Bag){&entry, running->state.isnull, !running->state.isnull}, &out);
+	return PointerGetDatum(pq_endtypsend(&out));
 }
 
 static Datum
@@ -90,7 +112,8 @@ combining_aggregate(Oid aggfnoid, const Oid *argtypes, int nargs, Oid collation)
 	agg->kind = &combining_kind;
 	agg->aggfnoid = aggfnoid;
 	agg->nargs = nargs;
-	agg->stored_type = runner->state_type;
+	agg->stored_type = BYTEAOID;
+	agg->argtype = runner->state_type;
 	agg->private = runner;
 	agg->collation = collation;
 	agg->is_foreign = true;

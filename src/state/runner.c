@@ -16,9 +16,12 @@
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/expandeddatum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "state/runner.h"
 
 /* A function's result type for these arguments. */
@@ -186,8 +189,16 @@ advance(Runner *runner, FunctionCallInfo call, Running *running, MemoryContext c
 		running->state = next;
 		return;
 	}
-	running->state = copy_state(runner, next, context);
-	if (!old.isnull)
+	/* A function that has expanded the state in our context means to go on changing it in place. */
+	if (DatumIsReadWriteExpandedObject(next.value, next.isnull, runner->typlen) &&
+		MemoryContextGetParent(DatumGetEOHP(next.value)->eoh_context) == context)
+		running->state = next;
+	else
+		running->state = copy_state(runner, next, context);
+
+	if (DatumIsReadWriteExpandedObject(old.value, old.isnull, runner->typlen))
+		DeleteExpandedObject(old.value);
+	else if (!old.isnull)
 		pfree(DatumGetPointer(old.value));
 }
 
@@ -199,16 +210,17 @@ runner_step(Runner *runner, Running *running, const NullableDatum *args, MemoryC
 	advance(runner, runner->step, running, context);
 }
 
-/* Merge in a state that is not NULL, and not of type internal. */
+/* Merge in the state, not of type internal, of some rows. */
 void
-runner_combine(Runner *runner, Running *running, Datum state, MemoryContext context)
+runner_combine(Runner *runner, Running *running, NullableDatum other, MemoryContext context)
 {
-	NullableDatum other = {state, false};
+	if (!other.isnull && runner->typlen == -1)
+		other.value = PointerGetDatum(PG_DETOAST_DATUM(other.value));
 
-	if (runner->typlen == -1)
-		other.value = PointerGetDatum(PG_DETOAST_DATUM(state));
-
-	if (!running->has_input)
+	/* A state that has become NULL stays so under strict functions. */
+	if (!running->has_input ||
+		(other.isnull && runner->combine->flinfo->fn_strict && !runner->initial.isnull) ||
+		(running->state.isnull && runner->initial.isnull))
 		*running = (Running){true, true, copy_state(runner, other, context)};
 	else
 	{

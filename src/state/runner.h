@@ -36,7 +36,8 @@ extern NullableDatum runner_call(FunctionCallInfo call);
 extern Runner *runner_create(Oid aggfnoid, const Oid *argtypes, int nargs, Oid collation);
 extern void runner_step(Runner *runner, Running *running, const NullableDatum *args,
 						MemoryContext context);
-extern void runner_combine(Runner *runner, Running *running, Datum state, MemoryContext context);
+extern void runner_combine(Runner *runner, Running *running, NullableDatum other,
+						   MemoryContext context);
 extern NullableDatum runner_finish(Runner *runner, const Running *running, MemoryContext context);
 
 #endif

@@ -75,7 +75,7 @@ struct StateAggregate
 	Oid sortop;	 /* these two are valid for extremes only */
 	Oid collation;
 	bool is_result;	 /* the stored value is just what aggregate aggfnoid returns */
-	bool is_foreign; /* the stored value is the state of somebody else's aggregate */
+	bool is_foreign; /* it runs somebody else's support functions */
 	bool shared;	 /* other aggregates have the same state */
 };
 
@@ -104,7 +104,7 @@ state_is_reversible(const StateAggregate *agg)
 static inline bool
 state_has_encoding(const StateAggregate *agg)
 {
-	return agg->stored_type == BYTEAOID && !OidIsValid(agg->sortop) && !agg->is_foreign;
+	return agg->stored_type == BYTEAOID && !OidIsValid(agg->sortop) && !agg->is_result;
 }
 
 #endif

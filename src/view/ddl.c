@@ -11,6 +11,7 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 
+#include "commands/defrem.h"
 #include "tcop/deparse_utility.h"
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
@@ -142,6 +143,24 @@ on_expression_change(Oid table)
 }
 
 static void
+refuse_security_invoker(Oid relid, List *options)
+{
+	ListCell *cell;
+
+	foreach (cell, options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+
+		if (strcmp(option->defname, "security_invoker") == 0 && defGetBoolean(option) &&
+			view_find(relid) != 0)
+			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+							errmsg("continuous view \"%s\" cannot use security_invoker",
+								   get_rel_name(relid)),
+							errhint("Grant SELECT on the view to those who may read it.")));
+	}
+}
+
+static void
 on_alter_table(Oid table, const AlterTableCmd *alter)
 {
 	switch (alter->subtype)
@@ -181,6 +200,9 @@ on_alter_table(Oid table, const AlterTableCmd *alter)
 				on_obstacle_change(table);
 			break;
 
+		case AT_SetRelOptions:
+			refuse_security_invoker(table, (List *) alter->def);
+			break;
 		case AT_ChangeOwner:
 			view_follow_owner(table);
 			break;

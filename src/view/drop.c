@@ -82,19 +82,29 @@ holds_rows_of(Oid type, Oid relid)
 	return false;
 }
 
+/* Of the given columns or, with none, of all. */
 static bool
-logs_rows_of(int log, Oid relid)
+has_column_holding(Oid table, const Bitmapset *columns, Oid relid)
 {
-	Oid source = log_source(log);
-	Bitmapset *columns = triggers_columns(log, source);
-	int column = -1;
+	Oid type;
 
-	while ((column = bms_next_member(columns, column)) >= 0)
+	for (AttrNumber column = 1; get_attname(table, column, true) != NULL; column++)
 	{
-		if (holds_rows_of(get_atttype(source, (AttrNumber) column), relid))
+		if ((columns == NULL || bms_is_member(column, columns)) &&
+			OidIsValid(type = get_atttype(table, column)) && holds_rows_of(type, relid))
 			return true;
 	}
 	return false;
+}
+
+static bool
+view_holds_rows_of(int view, Oid relid)
+{
+	Oid source = log_source(view_log(view));
+
+	return has_column_holding(source, triggers_columns(view_log(view), source), relid) ||
+		   has_column_holding(part_relid(PART_STORE, view), NULL, relid) ||
+		   has_column_holding(part_relid(PART_SPILL, view), NULL, relid);
 }
 
 /* Without one of its attributes, a composite value is equal to others, and out of order in indexes.
@@ -102,22 +112,18 @@ logs_rows_of(int log, Oid relid)
 static void
 on_attribute(Oid relid)
 {
-	ListCell *log;
+	ListCell *cell;
 
-	foreach (log, part_ids(PART_LOG))
+	foreach (cell, part_ids(PART_STORE))
 	{
-		ListCell *cell;
+		int view = lfirst_int(cell);
 
-		foreach (cell, logs_rows_of(lfirst_int(log), relid) ? log_views(lfirst_int(log)) : NIL)
-		{
-			int view = lfirst_int(cell);
-
-			admin_execute("REFRESH MATERIALIZED VIEW %s", part_qualified_name(PART_STORE, view));
-			if (OidIsValid(part_relid(PART_SPILL, view)))
-				admin_execute("REFRESH MATERIALIZED VIEW %s",
-							  part_qualified_name(PART_SPILL, view));
-			trust_withdraw(view, NIL);
-		}
+		if (!view_holds_rows_of(view, relid))
+			continue;
+		admin_execute("REFRESH MATERIALIZED VIEW %s", part_qualified_name(PART_STORE, view));
+		if (OidIsValid(part_relid(PART_SPILL, view)))
+			admin_execute("REFRESH MATERIALIZED VIEW %s", part_qualified_name(PART_SPILL, view));
+		trust_withdraw(view, NIL);
 	}
 }
 

@@ -10,7 +10,6 @@
 
 #include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
 #include "storage/bufmgr.h"
@@ -51,7 +50,7 @@ partitions_logs_fed_by(Oid table)
 
 		if (log != 0)
 			logs = lappend_int(logs, log);
-		table = get_rel_relispartition(table) ? get_partition_parent(table, true) : InvalidOid;
+		table = partition_parent(table);
 	}
 	return logs;
 }
@@ -113,9 +112,9 @@ note_detach(const PartitionCmd *detach)
 	note_departure(partition);
 
 	/* Its rows leave the parent as soon as the first transaction commits. */
-	if (detach->concurrent && get_rel_relispartition(partition))
+	if (detach->concurrent)
 	{
-		foreach (cell, partitions_logs_fed_by(get_partition_parent(partition, true)))
+		foreach (cell, partitions_logs_fed_by(partition_parent(partition)))
 			withdraw_partition(lfirst_int(cell), partition);
 	}
 }
@@ -179,10 +178,7 @@ partitions_on_attach(Oid partition)
 {
 	ListCell *cell;
 
-	if (!get_rel_relispartition(partition))
-		return;
-
-	foreach (cell, partitions_logs_fed_by(get_partition_parent(partition, true)))
+	foreach (cell, partitions_logs_fed_by(partition_parent(partition)))
 	{
 		int log = lfirst_int(cell);
 
