@@ -250,7 +250,6 @@ def test_worker_lets_its_database_be_copied_renamed_and_dropped(own_cluster, wai
 
 
 def test_a_fold_that_cannot_make_its_deadline_is_counted(db):
-    db.execute(TABLES)
     create_live(db, max_lag="1 ms")
     create_live(db, "patient", max_lag="1 hour")
     db.execute("INSERT INTO m (k, x) SELECT i % 1000, i FROM generate_series(1, 100000) i")
