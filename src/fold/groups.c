@@ -17,6 +17,9 @@
 
 #define ARENA_BLOCK 8000
 
+/* Up to this size, the hash table is kept no more than a quarter full. */
+#define SPARSE_SLOTS (256 * 1024)
+
 typedef struct GroupEntry
 {
 	DeltaGroup *group;
@@ -199,6 +202,11 @@ enter_probe(GroupSet *set, uint32 hash)
 		return entry->group;
 	group = add_group(set);
 	grouphash_insert_hash(table->hash, group, hash, &found);
+
+	/* Lookups far outnumber groups, and each collision is a mispredicted branch. */
+	if (table->hash->size < Min(SPARSE_SLOTS, table->budget / 8 / sizeof(GroupEntry)) &&
+		set->count > (int) (table->hash->size / 4))
+		grouphash_grow(table->hash, 2 * table->hash->size);
 	return group;
 }
 
@@ -215,6 +223,19 @@ load_probe(GroupSet *set, const Datum *keys, const bool *nulls)
 	return hash_group(set, probe);
 }
 
+/*
+ * Have a batch's cache misses overlap: first those of the table's entries, then of their groups.
+ * Unless it is inlined, GCC takes the call to have no effect and drops it.
+ */
+static pg_attribute_always_inline void
+prefetch_groups(const grouphash_hash *table, const uint32 *hashes, int rows)
+{
+	for (int row = 0; row < rows; row++)
+		__builtin_prefetch(&table->data[hashes[row] & table->sizemask]);
+	for (int row = 0; row < rows; row++)
+		__builtin_prefetch(table->data[hashes[row] & table->sizemask].group);
+}
+
 /* Find or add the group of each changed row. */
 void
 groups_change(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups)
@@ -225,6 +246,7 @@ groups_change(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups)
 	uint32 hashes[BATCH_MAX_ROWS];
 
 	keys_hash_columns(set->keys, keys, rows, hashes);
+	prefetch_groups(set->table->hash, hashes, rows);
 	for (int row = 0; row < rows; row++)
 	{
 		for (int i = 0; i < nkeys; i++)

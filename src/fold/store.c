@@ -22,6 +22,8 @@
 #include "fold/store.h"
 #include "query/layout.h"
 
+#define FEW_SEARCHES 8
+
 struct Store
 {
 	const ViewPlan *plan;
@@ -31,6 +33,8 @@ struct Store
 	KeyOps *keys;
 	TupleTableSlot *slot;
 	int64 growth;
+	int searches;
+	int64 newest; /* no indexed group is in a later bucket */
 	MemoryContext context;
 
 	Relation index; /* each is NULL if the view has no use for it */
@@ -98,6 +102,7 @@ store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode)
 	store->plan = plan;
 	store->snapshot = snapshot;
 	store->context = CurrentMemoryContext;
+	store->newest = PG_INT64_MAX;
 	store->data = datarel_open(PART_STORE, view->id, lockmode);
 	layout_check(plan, store->data->rel, plan->store_desc->natts);
 	store->spill = spill_open(view, snapshot, lockmode);
@@ -167,6 +172,33 @@ fetch_match(Store *store, IndexScanDesc scan, const Datum *keys, const bool *nul
 	return false;
 }
 
+static int64
+newest_indexed_bucket(Store *store)
+{
+	IndexScanDesc scan =
+		index_beginscan(store->data->rel, store->index, store->snapshot, NULL, 0, 0);
+	int64 newest = PG_INT64_MIN;
+
+	index_rescan(scan, NULL, 0, NULL, 0);
+	if (index_getnext_slot(scan, BackwardScanDirection, store->slot))
+	{
+		slot_getallattrs(store->slot);
+		newest = plan_position(store->plan, store->slot->tts_values, store->slot->tts_isnull);
+	}
+	index_endscan(scan);
+	return newest;
+}
+
+/* Most new groups are of new buckets, and those need not be searched for. */
+static bool
+may_be_indexed(Store *store, const Datum *keys, const bool *nulls)
+{
+	if (store->plan->timeline != NULL && store->searches < FEW_SEARCHES &&
+		++store->searches == FEW_SEARCHES)
+		store->newest = newest_indexed_bucket(store);
+	return store->index != NULL && plan_position(store->plan, keys, nulls) <= store->newest;
+}
+
 static TupleTableSlot *
 search(Store *store, const Datum *keys, const bool *nulls)
 {
@@ -181,7 +213,7 @@ search(Store *store, const Datum *keys, const bool *nulls)
 		return store->slot;
 	}
 
-	if (store->index != NULL)
+	if (may_be_indexed(store, keys, nulls))
 	{
 		foreach (cell, store->plan->index_keys)
 		{
