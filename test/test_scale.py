@@ -87,7 +87,8 @@ def test_reads_and_folds_spill_and_stay_exact(db, definition):
 def test_parallel_and_partitionwise_plans_give_the_serial_result(db):
     definition = """
         SELECT fold.bucket('1 day', ts) AS b, k, count(*) AS n, sum(x) AS s, max(x) AS peak,
-               stddev(x) AS spread, sum(x::float8) AS float_sum
+               stddev(x) AS spread, sum(x::float8) AS float_sum, fold.stats(x), fold.median(x),
+               fold.quantile_sketch(x), fold.distinct_sketch(x), fold.candle(ts, x)
         FROM mp GROUP BY 1, 2
     """
     rows = """

@@ -16,22 +16,18 @@
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
-#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_rewrite.h"
-#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
-#include "rewrite/rewriteSupport.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "catalog/depends.h"
 #include "catalog/objects.h"
 #include "compat.h"
 
@@ -159,79 +155,6 @@ part_reserve_id(Part part)
 	}
 }
 
-/* The objects of one class that use the given object, or that it uses. */
-static List *
-dependencies(Oid classid, Oid objid, bool users, Oid wanted_class)
-{
-	Relation depend = table_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-	List *found = NIL;
-
-	ScanKeyInit(&keys[0], users ? Anum_pg_depend_refclassid : Anum_pg_depend_classid,
-				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(classid));
-	ScanKeyInit(&keys[1], users ? Anum_pg_depend_refobjid : Anum_pg_depend_objid,
-				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(objid));
-
-	scan = systable_beginscan(depend, users ? DependReferenceIndexId : DependDependerIndexId, true,
-							  NULL, 2, keys);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_depend row = (Form_pg_depend) GETSTRUCT(tuple);
-
-		if ((users ? row->classid : row->refclassid) == wanted_class)
-			found = list_append_unique_oid(found, users ? row->objid : row->refobjid);
-	}
-	systable_endscan(scan);
-	table_close(depend, AccessShareLock);
-	return found;
-}
-
-static Oid
-rule_relation(Oid rule)
-{
-	Relation rules = table_open(RewriteRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	Oid relid = InvalidOid;
-
-	ScanKeyInit(&key, Anum_pg_rewrite_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule));
-	scan = systable_beginscan(rules, RewriteOidIndexId, true, NULL, 1, &key);
-	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		relid = ((Form_pg_rewrite) GETSTRUCT(tuple))->ev_class;
-	systable_endscan(scan);
-	table_close(rules, AccessShareLock);
-	return relid;
-}
-
-/* The views, plain or materialized, whose query mentions the object. */
-static List *
-relations_using(Oid classid, Oid objid)
-{
-	List *relids = NIL;
-	ListCell *cell;
-
-	if (!OidIsValid(objid))
-		return NIL;
-	foreach (cell, dependencies(classid, objid, true, RewriteRelationId))
-		relids = lappend_oid(relids, rule_relation(lfirst_oid(cell)));
-	return relids;
-}
-
-/* The other relations that a view's query mentions. */
-static List *
-relations_used_by(Oid relid)
-{
-	Oid rule = GetSysCacheOid2(RULERELNAME, Anum_pg_rewrite_oid, ObjectIdGetDatum(relid),
-							   CStringGetDatum(ViewSelectRuleName));
-
-	if (!OidIsValid(rule))
-		return NIL;
-	return list_delete_oid(dependencies(RewriteRelationId, rule, false, RelationRelationId), relid);
-}
-
 static List *
 part_ids_among(Part part, List *relids)
 {
@@ -260,66 +183,6 @@ List *
 part_ids_using(Part part, Oid classid, Oid objid)
 {
 	return part_ids_among(part, relations_using(classid, objid));
-}
-
-/* The views that call a function: directly, or through operators, aggregates and SQL bodies. */
-List *
-views_calling(Oid function)
-{
-	List *functions = list_make1_oid(function);
-	List *views = NIL;
-	ListCell *cell;
-
-	/* The list grows as we go. */
-	foreach (cell, functions)
-	{
-		Oid callee = lfirst_oid(cell);
-		List *callers = dependencies(ProcedureRelationId, callee, true, ProcedureRelationId);
-		ListCell *operator;
-
-		views = list_union_int(views, part_ids_using(PART_DEFINITION, ProcedureRelationId, callee));
-		foreach (operator, dependencies(ProcedureRelationId, callee, true, OperatorRelationId))
-		{
-			Oid oid = lfirst_oid(operator);
-
-			views = list_union_int(views, part_ids_using(PART_DEFINITION, OperatorRelationId, oid));
-			callers = list_concat(callers,
-								  dependencies(OperatorRelationId, oid, true, ProcedureRelationId));
-		}
-		functions = list_concat_unique_oid(functions, callers);
-	}
-	return views;
-}
-
-/* The views that may meet values of a type: alone, or in arrays, domains and rows. */
-List *
-views_meeting_type(Oid type)
-{
-	List *types = list_make1_oid(type);
-	List *views = NIL;
-	ListCell *cell;
-
-	/* The list grows as we go. */
-	foreach (cell, types)
-	{
-		Oid part = lfirst_oid(cell);
-		List *wholes = dependencies(TypeRelationId, part, true, TypeRelationId);
-		ListCell *user;
-
-		views = list_union_int(views, part_ids_using(PART_DEFINITION, TypeRelationId, part));
-		foreach (user, dependencies(TypeRelationId, part, true, ProcedureRelationId))
-			views = list_union_int(views, views_calling(lfirst_oid(user)));
-		foreach (user, dependencies(TypeRelationId, part, true, RelationRelationId))
-		{
-			Oid oid = lfirst_oid(user);
-
-			views = list_union_int(views, part_ids_using(PART_DEFINITION, RelationRelationId, oid));
-			if (OidIsValid(get_rel_type_id(oid)))
-				wholes = lappend_oid(wholes, get_rel_type_id(oid));
-		}
-		types = list_concat_unique_oid(types, wholes);
-	}
-	return views;
 }
 
 /* The number of the continuous view that users know as this relation. */

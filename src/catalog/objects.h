@@ -42,8 +42,6 @@ extern List *part_ids(Part part);
 extern int part_reserve_id(Part part);
 extern List *part_ids_using(Part part, Oid classid, Oid objid);
 
-extern List *views_calling(Oid function);
-extern List *views_meeting_type(Oid type);
 extern int view_find(Oid relid);
 extern Oid view_relid(int view);
 extern Oid view_owner(int view);

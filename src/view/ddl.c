@@ -10,12 +10,9 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
-
 #include "commands/defrem.h"
 #include "tcop/deparse_utility.h"
-#include "utils/catcache.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "capture/triggers.h"
 #include "catalog/datarel.h"
@@ -23,6 +20,7 @@
 #include "catalog/trust.h"
 #include "compat.h"
 #include "view/events.h"
+#include "view/meaning.h"
 #include "view/partitions.h"
 #include "view/view.h"
 
@@ -249,35 +247,6 @@ on_emptied(Oid relid)
 }
 
 static void
-on_function_change(Oid function)
-{
-	ListCell *cell;
-
-	foreach (cell, views_calling(function))
-		trust_withdraw(lfirst_int(cell), NIL);
-}
-
-/* A distinct sketch knows an enum by its labels, so it would count a renamed one twice. */
-static void
-on_label_rename(Oid type)
-{
-	CatCList *aggregates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum("distinct_sketch"));
-	List *sketching = NIL;
-	ListCell *cell;
-
-	for (int i = 0; i < aggregates->n_members; i++)
-	{
-		Form_pg_proc aggregate = (Form_pg_proc) GETSTRUCT(&aggregates->members[i]->tuple);
-
-		sketching = list_union_int(sketching, views_calling(aggregate->oid));
-	}
-	ReleaseSysCacheList(aggregates);
-
-	foreach (cell, list_intersection_int(sketching, views_meeting_type(type)))
-		trust_withdraw(lfirst_int(cell), NIL);
-}
-
-static void
 on_command(const CollectedCommand *command)
 {
 	Node *tree = command->parsetree;
@@ -301,10 +270,10 @@ on_command(const CollectedCommand *command)
 		on_trigger_change(resolve(((CreateTrigStmt *) tree)->relation),
 						  ((CreateTrigStmt *) tree)->trigname, false);
 	else if (IsA(tree, AlterEnumStmt) && ((AlterEnumStmt *) tree)->oldVal != NULL)
-		on_label_rename(object.objectId);
+		meaning_on_label_rename(object.objectId);
 	else if (object.classId == ProcedureRelationId && !IsA(tree, RenameStmt) &&
 			 !IsA(tree, AlterOwnerStmt) && !IsA(tree, AlterObjectSchemaStmt))
-		on_function_change(object.objectId);
+		meaning_on_function_change(object.objectId);
 }
 
 Datum

@@ -4,14 +4,12 @@
  */
 #include "postgres.h"
 
-#include "utils/lsyscache.h"
-#include "utils/typcache.h"
-
 #include "capture/triggers.h"
 #include "catalog/objects.h"
 #include "catalog/role.h"
 #include "catalog/trust.h"
 #include "view/events.h"
+#include "view/meaning.h"
 #include "view/partitions.h"
 #include "view/view.h"
 
@@ -56,84 +54,13 @@ on_triggers(void)
 	SPI_finish();
 }
 
-/* Can a value of the type have, somewhere in it, a row of the relation or composite type? */
-static bool
-holds_rows_of(Oid type, Oid relid)
-{
-	TupleDesc desc;
-
-	type = getBaseType(type);
-	if (type_is_array(type))
-		return holds_rows_of(get_element_type(type), relid);
-	if (type_is_multirange(type))
-		return holds_rows_of(get_multirange_range(type), relid);
-	if (type_is_range(type))
-		return holds_rows_of(get_range_subtype(type), relid);
-	if (!OidIsValid(get_typ_typrelid(type)) || get_typ_typrelid(type) == relid)
-		return get_typ_typrelid(type) == relid;
-
-	desc = lookup_rowtype_tupdesc_copy(type, -1);
-	for (int i = 0; i < desc->natts; i++)
-	{
-		if (!TupleDescAttr(desc, i)->attisdropped &&
-			holds_rows_of(TupleDescAttr(desc, i)->atttypid, relid))
-			return true;
-	}
-	return false;
-}
-
-/* Of the given columns or, with none, of all. */
-static bool
-has_column_holding(Oid table, const Bitmapset *columns, Oid relid)
-{
-	Oid type;
-
-	for (AttrNumber column = 1; get_attname(table, column, true) != NULL; column++)
-	{
-		if ((columns == NULL || bms_is_member(column, columns)) &&
-			OidIsValid(type = get_atttype(table, column)) && holds_rows_of(type, relid))
-			return true;
-	}
-	return false;
-}
-
-static bool
-view_holds_rows_of(int view, Oid relid)
-{
-	Oid source = log_source(view_log(view));
-
-	return has_column_holding(source, triggers_columns(view_log(view), source), relid) ||
-		   has_column_holding(part_relid(PART_STORE, view), NULL, relid) ||
-		   has_column_holding(part_relid(PART_SPILL, view), NULL, relid);
-}
-
-/* Without one of its attributes, a composite value is equal to others, and out of order in indexes.
- */
-static void
-on_attribute(Oid relid)
-{
-	ListCell *cell;
-
-	foreach (cell, part_ids(PART_STORE))
-	{
-		int view = lfirst_int(cell);
-
-		if (!view_holds_rows_of(view, relid))
-			continue;
-		admin_execute("REFRESH MATERIALIZED VIEW %s", part_qualified_name(PART_STORE, view));
-		if (OidIsValid(part_relid(PART_SPILL, view)))
-			admin_execute("REFRESH MATERIALIZED VIEW %s", part_qualified_name(PART_SPILL, view));
-		trust_withdraw(view, NIL);
-	}
-}
-
 static void
 on_attributes(void)
 {
 	SPITupleTable *events = event_select("SELECT DISTINCT objid FROM " DROPPED "objsubid <> 0");
 
 	for (uint64 i = 0; i < events->numvals; i++)
-		on_attribute(DatumGetObjectId(event_column(events, i, 1)));
+		meaning_on_attribute_drop(DatumGetObjectId(event_column(events, i, 1)));
 	SPI_finish();
 }
 
