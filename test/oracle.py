@@ -5,6 +5,7 @@ The formulas are the definitions, with deviations from the mean. The extension u
 
 import math
 import struct
+from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 
@@ -55,7 +56,7 @@ def exact(aggregate_name: str, rows: list[tuple], float4: bool = False) -> float
     y = Column([row[0] for row in rows])
     x = Column([row[-1] for row in rows]) if aggregate_name in TWO_ARGUMENTS else y
     match aggregate_name:
-        case "sum" if all(same_bits(value, -0.0) for value in x.values):
+        case "sum" if all(repr(value) == "-0.0" for value in x.values):
             return -0.0
         case "sum":
             return to_float4(x.total) if float4 else float(x.total)
@@ -87,8 +88,8 @@ class Column:
     """One argument's values. What comes from them is a Fraction, or a float if not finite."""
 
     def __init__(self, values):
-        self.values = [float(value) for value in values]
-        specials = [value for value in self.values if not math.isfinite(value)]
+        self.values = list(values)
+        specials = [float(value) for value in self.values if not Decimal(value).is_finite()]
         self.finite = not specials
         self.total = sum(specials or map(Fraction, self.values))
 
