@@ -43,36 +43,36 @@ operand_of_long_decimal(const Decimal *decimal)
 	return operand;
 }
 
-static Operand
-operand_of_numeric(Datum datum)
+static void
+operand_set_numeric(Operand *operand, Datum datum)
 {
 	struct varlena *value = PG_DETOAST_DATUM_PACKED(datum);
 	Decimal decimal;
 	int64 coefficient;
-	Operand operand;
 
 	decimal_unpack(value, &decimal);
 	if (decimal.special != SPECIAL_NONE)
-		operand = (Operand){.special = decimal.special};
+		*operand = (Operand){.special = decimal.special};
 	else if (decimal_small_coefficient(&decimal, &coefficient))
-		operand = operand_of_decimal(coefficient, decimal.scale);
+		operand_set_decimal(operand, coefficient, decimal.scale);
 	else
-		operand = operand_of_long_decimal(&decimal);
+		*operand = operand_of_long_decimal(&decimal);
 
 	if (PointerGetDatum(value) != datum)
 		pfree(value);
-	return operand;
 }
 
-static pg_attribute_always_inline Operand
-operand_of_datum(Datum datum, Oid type)
+static pg_attribute_always_inline void
+operand_set(Operand *operand, Datum datum, Oid type)
 {
 	if (type == FLOAT8OID)
-		return operand_of_float(DatumGetFloat8(datum));
-	if (type == INT8OID)
-		return operand_of_decimal(DatumGetInt64(datum), 0);
-	Assert(type == NUMERICOID);
-	return operand_of_numeric(datum);
+		operand_set_float(operand, DatumGetFloat8(datum));
+	else if (type == INT8OID)
+		operand_set_decimal(operand, DatumGetInt64(datum), 0);
+	else if (type == NUMERICOID)
+		operand_set_numeric(operand, datum);
+	else
+		elog(ERROR, "type %u cannot be summed", type);
 }
 
 static pg_attribute_always_inline void
@@ -89,7 +89,7 @@ add_rows(const SumsShape *shape, const StateAggregate *agg, const StateRows *row
 			continue;
 
 		for (int arg = 0; arg < shape->nvariables; arg++)
-			row[arg] = operand_of_datum(rows->values[arg][i], types[arg]);
+			operand_set(&row[arg], rows->values[arg][i], types[arg]);
 		power_sums_add(shape, row_state(rows, i), row, rows->sign, context);
 	}
 }
@@ -176,9 +176,10 @@ fold_power_sums_count(PG_FUNCTION_ARGS)
 Datum
 fold_regression_predict(PG_FUNCTION_ARGS)
 {
-	Operand x = operand_of_datum(PG_GETARG_DATUM(1), get_fn_expr_argtype(fcinfo->flinfo, 1));
+	Operand x;
 	double result;
 
+	operand_set(&x, PG_GETARG_DATUM(1), get_fn_expr_argtype(fcinfo->flinfo, 1));
 	if (!regression_predict(state_argument(fcinfo), x, &result, CurrentMemoryContext))
 		PG_RETURN_NULL();
 	return checked_result(

@@ -76,29 +76,32 @@ extern Big *power_sums_scale(const PowerSums *state, const Big *a, int degree);
 /* The value, times 5^fives. */
 extern Big *operand_numerator(const Operand *operand);
 
-static inline Operand
-operand_of_float(double x)
+/* These fill an Operand in place, since copying one that was just written stalls the processor. */
+static inline void
+operand_set_float(Operand *operand, double x)
 {
-	Operand operand = {.special = SPECIAL_NONE};
-
-	if (unlikely(!float_term(x, &operand.term)))
+	operand->big = NULL;
+	operand->fives = 0;
+	operand->special = SPECIAL_NONE;
+	if (unlikely(!float_term(x, &operand->term)))
 	{
-		operand.term.significand = 0;
-		operand.special = special_of_float(x);
+		operand->term.significand = 0;
+		operand->special = special_of_float(x);
 	}
-	return operand;
 }
 
 /* coefficient / 10^scale */
-static inline Operand
-operand_of_decimal(int64 coefficient, int scale)
+static inline void
+operand_set_decimal(Operand *operand, int64 coefficient, int scale)
 {
-	uint64 magnitude = coefficient < 0 ? -(uint64) coefficient : (uint64) coefficient;
-	Operand operand = {{coefficient < 0 ? -1 : 1, magnitude, -scale}, NULL, scale, SPECIAL_NONE};
-
-	if (unlikely(magnitude > DIGIT_MASK))
-		operand.big = operand_numerator(&operand);
-	return operand;
+	operand->term.sign = coefficient < 0 ? -1 : 1;
+	operand->term.significand = coefficient < 0 ? -(uint64) coefficient : (uint64) coefficient;
+	operand->term.exponent = -scale;
+	operand->big = NULL;
+	operand->fives = scale;
+	operand->special = SPECIAL_NONE;
+	if (unlikely(operand->term.significand > DIGIT_MASK))
+		operand->big = operand_numerator(operand);
 }
 
 /* Add sign * a^(degree - 1) * b. */
