@@ -27,7 +27,7 @@ ISOLATION = $(sort $(basename $(notdir $(wildcard $(TOP)/test/specs/*.spec))))
 ISOLATION_OPTS = --load-extension=pg_fold --inputdir=$(TOP)/test
 
 # These goals set up what they need, so they must work before there is any PGXS to include.
-STAGED_GOALS = test test-regress test-python demo bench lint
+STAGED_GOALS = test test-regress test-python demo bench fuzz lint
 
 ifneq ($(filter-out $(STAGED_GOALS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
@@ -60,6 +60,9 @@ demo:
 
 bench:
 	@$(STAGED) python -m bench $(ARGS)
+
+fuzz:
+	@$(STAGED) scripts/fuzz.sh $(ARGS)
 
 lint:
 	@WERROR=1 $(STAGED) scripts/lint.sh

@@ -22,7 +22,7 @@ tidy() {
 			-fno-caret-diagnostics -Isrc -isystem "$("$pg_config" --includedir-server)"
 }
 
-mapfile -t c_files < <(find src -name '*.[ch]')
+mapfile -t c_files < <(find src test/fuzz -name '*.[ch]')
 check layers python -m scripts.check_layers
 check clang-format clang-format --dry-run --Werror "${c_files[@]}"
 check clang-tidy tidy

@@ -1,0 +1,44 @@
+"""Write the fuzzer's first inputs into a folder: pairs of real states, of every type."""
+
+import itertools
+import sys
+from pathlib import Path
+
+from scripts.cluster import Cluster
+
+STATES = [
+    "fold.stats(x)",
+    "fold.moments(x)",
+    "fold.regression(x, i)",
+    "fold.distribution(x)",
+    "fold.quantile_sketch(x)",
+    "fold.distinct_sketch(x)",
+    "fold.distinct_sketch(x, 4)",
+    "fold.histogram(x, -0.1, 10, 7)",
+    "fold.candle(timestamptz '2026-01-01 00:00Z' + i * interval '1 s', x, i, i % 2)",
+    "fold.candle(i, x)",
+    "fold_data.partial_state('stddev(int8)', i * i * i)",
+    "fold_data.partial_state('stddev(float8)', x::float8)",
+]
+ROWS = [
+    "unnest('{-Infinity, -2.5, -0, 5e-324, 0.1, 3, 3, 1e300, NaN}'::float8[])",
+    "unnest('{-1e-300, 0.1, 2.5, 7}'::float8[])",
+    "unnest('{-9007199254740993, 0.1, 2.50, 12345678901234567890.123}'::numeric[])",
+    "generate_series(0.1, 8, 0.3)",
+]
+
+
+def main(folder: Path) -> None:
+    with Cluster() as cluster, cluster.connect() as conn:
+        conn.execute("CREATE EXTENSION pg_fold")
+        for number, state in enumerate(STATES):
+            query = " UNION ALL ".join(
+                f"SELECT {state}::bytea FROM {rows} WITH ORDINALITY r (x, i)" for rows in ROWS
+            )
+            encodings = [encoding for (encoding,) in conn.execute(query)]
+            for pair, (a, b) in enumerate(itertools.combinations_with_replacement(encodings, 2)):
+                (folder / f"{number}-{pair}").write_bytes(len(a).to_bytes(2, "little") + a + b)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
