@@ -30,6 +30,7 @@ MEASURES = [
     Measure("COPY with a view", "bare COPY", at_most=1.2),
     Measure("GROUP BY", "fold", at_least=2),
     Measure("GROUP BY", "view read"),
+    Measure("fold.stats", "avg and stddev", at_most=1.3),
 ]
 
 

@@ -80,7 +80,12 @@ class Workload:
                 query = QUERY.format(bucket=bucket.format(unit=unit), table="bare")
                 best = min(best, self._time_query(query))
         self.conn.execute("RESET jit")
-        return {"bare COPY": copy, "GROUP BY": best}
+        return {
+            "bare COPY": copy,
+            "GROUP BY": best,
+            "avg and stddev": self._time("SELECT avg(value), stddev(value) FROM bare"),
+            "fold.stats": self._time("SELECT fold.stats(value) FROM bare"),
+        }
 
     def _time_view(self, unit: str) -> Timings:
         copy = self._time_copy("readings")

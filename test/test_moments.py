@@ -30,9 +30,7 @@ OF_TWO |= {"corr": "corr", "r2": "regr_r2", "covariance": "covar_samp", "covar_p
 # Of FIXTURE_ROWS. Later releases must read these, so never change one.
 FIXTURE_ROWS = "(VALUES (0.1, 1::float8), (-2.5, '-0'), (7, 0.1), (1e20, 'NaN')) r (y, x)"
 FIXTURES = {
-    "stats": (
-        "01100801001200170050efe2d6e41a1b260180650500000079f628c5b7160c149c18afde02"
-    ),
+    "stats": ("01100801001200170050efe2d6e41a1b260180650500000079f628c5b7160c149c18afde02"),
     "moments": (
         "01110801001200170050efe2d6e41a1b260180650500000079f628c5b7160c149c18afde023400da9f000000"
         "0000d0fcb99775c44ffa2ae6b1bb4286991da6c94d4801202f45170000000000000031c51c2de23e1d86a00f"
