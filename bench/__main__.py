@@ -6,6 +6,7 @@ import sys
 import psycopg
 
 from bench import report
+from bench.groups import NEW_VALUES, Groups
 from bench.workload import DEVICES, WIDTHS, Timings, Workload, WrongResult
 from scripts.cluster import Cluster, ClusterError, Settings, interrupt_on_termination
 
@@ -43,6 +44,13 @@ def run(cluster: Cluster, rows: int, rounds: int) -> None:
     for unit, timings in results.items():
         print(f"\nBy {unit} and device: {workload.groups(unit):,} groups, verified in every round")
         print(report.table(timings))
+
+    small, large = max(rows // 200, 1), max(rows // 2, 1)
+    groups = Groups(cluster, small, large)
+    timings = [groups.round() for _ in range(5 * rounds)]
+    groups.verify()
+    print(f"\nDistinct count, median and mode: {NEW_VALUES} values into {large:,} and {small:,}")
+    print(report.table(timings))
 
 
 def main() -> int:

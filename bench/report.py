@@ -31,6 +31,7 @@ MEASURES = [
     Measure("GROUP BY", "fold", at_least=2),
     Measure("GROUP BY", "view read"),
     Measure("fold.stats", "avg and stddev", at_most=1.3),
+    Measure("fold into a large group", "into a small one"),
 ]
 
 
@@ -39,6 +40,8 @@ def table(rounds: Sequence[Timings]) -> str:
     lines = [("time of / time of", "median ms", "ratio", "range", "mark")]
     for measure in MEASURES:
         steps = (measure.numerator, measure.denominator)
+        if measure.numerator not in rounds[0]:
+            continue
         ratios = [timings[measure.numerator] / timings[measure.denominator] for timings in rounds]
         milliseconds = [1000 * median(timings[step] for timings in rounds) for step in steps]
         lines.append(

@@ -30,11 +30,6 @@ SELECT fold.refresh('v');
 DELETE FROM m WHERE x = 2;
 CALL assert_exact();
 
--- Pausing writes a bookmark that an older snapshot must not see
-BEGIN ISOLATION LEVEL REPEATABLE READ;
-SELECT fold.pause('v');
-ROLLBACK;
-
 -- A cursor keeps its table from being truncated, as an ordinary view's does
 BEGIN;
 DECLARE c CURSOR FOR TABLE v;

@@ -174,3 +174,15 @@ def test_dropping_views_of_two_tables_never_loses_a_deadlock_to_the_worker(db, c
             with db.transaction():
                 for view in order.split():
                     db.execute(f"DROP VIEW {view}")
+
+
+def test_resuming_in_an_old_snapshot_keeps_its_pending_rows(db, connect):
+    create_paused(db)
+    insert(db, 1)
+    old = connect()
+    old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    assert total(old) == 1
+    refresh(db)
+    for command in ("resume", "pause"):
+        old.execute(f"SELECT fold.{command}('v')")
+        assert total(old) == 1

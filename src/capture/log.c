@@ -8,13 +8,14 @@
  * So that scans need not wade through consumed entries until VACUUM comes, entries are indexed by
  * their writer, and each fold leaves a bookmark with the writers that its snapshot did not see.
  * Bookmarks are rows of the log too, under negative keys that fall with each fold, so the one in
- * force is the first visible row of the index.
+ * force is the first visible row of the index.  A row under key 0 says that folding is paused.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -36,10 +37,12 @@ enum
 typedef struct Bookmark
 {
 	int32 vl_len_;
-	int32 paused;
+	int32 padding;
 	int64 xmax;
 	int64 running[FLEXIBLE_ARRAY_MEMBER]; /* the unseen writers before xmax, ascending */
 } Bookmark;
+
+#define PAUSE_KEY 0
 
 #define BOOKMARK_SIZE(nrunning) (offsetof(Bookmark, running) + (nrunning) * sizeof(int64))
 
@@ -116,7 +119,7 @@ seek_probe(LogScan *scan)
 	if (scan->probe < scan->nrunning)
 		seek(scan, scan->bookmark->running[scan->probe], scan->bookmark->running[scan->probe]);
 	else
-		seek(scan, scan->bookmark->xmax, PG_INT64_MAX);
+		seek(scan, Max(scan->bookmark->xmax, PAUSE_KEY + 1), PG_INT64_MAX);
 }
 
 static bool
@@ -202,23 +205,23 @@ log_scan_end(LogScan *scan)
 	pfree(scan);
 }
 
+static bool
+fetch_pause(LogScan *scan)
+{
+	seek(scan, PAUSE_KEY, PAUSE_KEY);
+	return fetch(scan);
+}
+
 LogHead
 log_head(int log, Snapshot snapshot)
 {
 	LogScan *scan = log_scan_begin(log, snapshot);
-	LogHead head = {.paused = scan->bookmark->paused};
+	LogHead head = {0};
 
 	head.has_entries = log_scan_next(scan, &head.first);
+	head.paused = fetch_pause(scan);
 	log_scan_end(scan);
 	return head;
-}
-
-static void
-replace_bookmark(LogScan *scan, Bookmark *bookmark, TimestampTz time)
-{
-	if (scan->bookmark_key != 0)
-		datarel_delete(scan->data, &scan->bookmark_tid);
-	insert_row(scan->data, GetCurrentCommandId(true), scan->bookmark_key - 1, time, 0, bookmark);
 }
 
 static int
@@ -268,13 +271,11 @@ log_consume(int log, Snapshot snapshot, TimestampTz time)
 	for (; log_scan_next(scan, &entry); count++)
 		datarel_delete(scan->data, &scan->slot->tts_tid);
 
+	if (count > 0 && scan->bookmark_key != 0)
+		datarel_delete(scan->data, &scan->bookmark_tid);
 	if (count > 0)
-	{
-		Bookmark *bookmark = bookmark_of(snapshot);
-
-		bookmark->paused = scan->bookmark->paused;
-		replace_bookmark(scan, bookmark, time);
-	}
+		insert_row(scan->data, GetCurrentCommandId(true), scan->bookmark_key - 1, time, 0,
+				   bookmark_of(snapshot));
 	log_scan_end(scan);
 	return count;
 }
@@ -283,11 +284,12 @@ void
 log_set_paused(int log, Snapshot snapshot, bool paused)
 {
 	LogScan *scan = scan_begin(log, snapshot, RowExclusiveLock);
+	bool was_paused = fetch_pause(scan);
 
-	if ((bool) scan->bookmark->paused != paused)
-	{
-		scan->bookmark->paused = paused;
-		replace_bookmark(scan, scan->bookmark, scan->bookmark_time);
-	}
+	if (was_paused && !paused)
+		datarel_delete(scan->data, &scan->slot->tts_tid);
+	if (paused && !was_paused)
+		insert_row(scan->data, GetCurrentCommandId(true), PAUSE_KEY, GetCurrentTimestamp(), 0,
+				   cstring_to_text(""));
 	log_scan_end(scan);
 }

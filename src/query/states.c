@@ -378,18 +378,19 @@ choose(Call *call)
 {
 	Aggref *aggref = call->aggref;
 	bool prefer_server = call->chooser->prefer_server;
+	bool may_use_bag = !prefer_server && call->args != NIL;
 	bool plain = aggref->aggorder == NIL && aggref->aggdistinct == NIL;
 	StateAggregate *agg;
 	Recipe recipe;
 
 	if (aggref->aggkind != AGGKIND_NORMAL)
-		return !prefer_server && choose_ordered_set(call);
+		return may_use_bag && choose_ordered_set(call);
 	if (plain && registry_find(aggref->aggfnoid, &recipe) != 0)
 	{
 		call->aggregate->order_dependent = recipe.order_dependent;
 		return !prefer_server && choose_recipe(call, &recipe);
 	}
-	if (plain && !prefer_server && choose_quantile(call))
+	if (plain && may_use_bag && choose_quantile(call))
 		return true;
 
 	agg = states_lookup(aggref->aggfnoid, call->argtypes, list_length(call->args),
@@ -404,7 +405,7 @@ choose(Call *call)
 		return false;
 
 	/* An extreme is the same with or without its duplicates. */
-	if (aggref->aggdistinct != NIL && (agg == NULL || !OidIsValid(agg->sortop)) && !prefer_server &&
+	if (aggref->aggdistinct != NIL && (agg == NULL || !OidIsValid(agg->sortop)) && may_use_bag &&
 		choose_distinct(call, agg))
 		return true;
 	if (agg != NULL)

@@ -30,19 +30,6 @@ PG_FUNCTION_INFO_V1(fold_wait);
 PG_FUNCTION_INFO_V1(fold_pause);
 PG_FUNCTION_INFO_V1(fold_resume);
 
-/* These commands work in a newer snapshot.  An older one would see their changes mixed with its
- * own. */
-static void
-check_transaction(const char *command)
-{
-	PreventCommandIfReadOnly(command);
-	if (IsolationUsesXactSnapshot())
-		ereport(ERROR, (errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-						errmsg("%s cannot run at isolation level %s", command,
-							   IsolationIsSerializable() ? "SERIALIZABLE" : "REPEATABLE READ"),
-						errhint("Call it at READ COMMITTED. Reads are exact without it.")));
-}
-
 /* Triggers that were disabled are the user's to enable, but no command puts back dropped ones. */
 static void
 restore_dropped_triggers(int view, int log)
@@ -62,7 +49,15 @@ fold_refresh(PG_FUNCTION_ARGS)
 	int view = argument_view(fcinfo, ACL_NO_RIGHTS);
 	Pass pass = {view_log(view), view};
 
-	check_transaction("fold.refresh()");
+	PreventCommandIfReadOnly("fold.refresh()");
+
+	/* A pass has its own, newer snapshot.  Ours would see its changes mixed with older ones. */
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, (errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+						errmsg("fold.refresh cannot run at isolation level %s",
+							   IsolationIsSerializable() ? "SERIALIZABLE" : "REPEATABLE READ"),
+						errhint("Call it at READ COMMITTED. Reads are exact without it.")));
+
 	restore_dropped_triggers(view, pass.log);
 	if (!pass_run(&pass))
 		elog(ERROR, "continuous view %d has no log", view);
@@ -149,7 +144,7 @@ set_paused(FunctionCallInfo fcinfo, bool paused)
 	int log = view_log(view);
 	Snapshot snapshot;
 
-	check_transaction(paused ? "fold.pause()" : "fold.resume()");
+	PreventCommandIfReadOnly(paused ? "fold.pause()" : "fold.resume()");
 	if (!pass_lock(log, true))
 		elog(ERROR, "continuous view %d has no log", view);
 
