@@ -39,6 +39,7 @@ typedef struct GroupTable
 	char *arena;
 	Size arena_left;
 	bool unread;
+	DeltaGroup *latest; /* of the last changed row */
 
 	/* A spilled row is the keys, the hash, "changed", and the encoded states. */
 	Tuplesortstate *sort;
@@ -94,6 +95,7 @@ empty_table(GroupSet *set)
 	table->hash = grouphash_create(set->memory, 64, set);
 	table->capacity = 64;
 	table->arena_left = 0;
+	table->latest = NULL;
 	set->groups = MemoryContextAlloc(set->memory, table->capacity * sizeof(DeltaGroup *));
 	set->count = 0;
 }
@@ -236,6 +238,33 @@ prefetch_groups(const grouphash_hash *table, const uint32 *hashes, int rows)
 		__builtin_prefetch(table->data[hashes[row] & table->sizemask].group);
 }
 
+/*
+ * Sensors are mostly polled in turn, so a row's group tends to be the one that came next last time.
+ * Returns for how many rows that holds, which then need no hashing.
+ */
+static int
+follow_successors(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups)
+{
+	DeltaGroup *group = set->table->latest;
+	int nkeys = set->keys->nkeys;
+
+	if (group == NULL || !set->keys->all_bitwise)
+		return 0;
+	for (int row = 0; row < rows; row++)
+	{
+		if ((group = group->successor) == NULL)
+			return row;
+		for (int i = 0; i < nkeys; i++)
+		{
+			if (group->keys[i] != keys[i]->values[row] ||
+				group_nulls(set, group)[i] != keys[i]->nulls[row])
+				return row;
+		}
+		set->table->latest = groups[row] = group;
+	}
+	return rows;
+}
+
 /* Find or add the group of each changed row. */
 void
 groups_change(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups)
@@ -243,11 +272,14 @@ groups_change(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups)
 	DeltaGroup *probe = set->table->probe;
 	bool *nulls = group_nulls(set, probe);
 	int nkeys = set->keys->nkeys;
+	int row = follow_successors(set, keys, rows, groups);
 	uint32 hashes[BATCH_MAX_ROWS];
 
+	if (row == rows)
+		return;
 	keys_hash_columns(set->keys, keys, rows, hashes);
 	prefetch_groups(set->table->hash, hashes, rows);
-	for (int row = 0; row < rows; row++)
+	for (; row < rows; row++)
 	{
 		for (int i = 0; i < nkeys; i++)
 		{
@@ -256,6 +288,9 @@ groups_change(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups)
 		}
 		groups[row] = enter_probe(set, hashes[row]);
 		groups[row]->changed = true;
+		if (set->table->latest != NULL)
+			set->table->latest->successor = groups[row];
+		set->table->latest = groups[row];
 	}
 }
 

@@ -12,8 +12,9 @@
 /* The keys are followed by their null flags, and then by the states. */
 typedef struct DeltaGroup
 {
-	bool changed; /* if not, it is here only to be read */
-	bool wanted;  /* from the source; for the use of whoever reads the set */
+	bool changed;				  /* if not, it is here only to be read */
+	bool wanted;				  /* from the source; for the use of whoever reads the set */
+	struct DeltaGroup *successor; /* of the row that last came after one of this group */
 	Datum keys[FLEXIBLE_ARRAY_MEMBER];
 } DeltaGroup;
 
