@@ -56,16 +56,6 @@ typedef struct Partial
 
 StaticAssertDecl(offsetof(Partial, state) % MAXIMUM_ALIGNOF == 0, "states must be MAXALIGNed");
 
-static MemoryContext
-aggregate_context(FunctionCallInfo fcinfo)
-{
-	MemoryContext context;
-
-	if (!AggCheckCallContext(fcinfo, &context))
-		elog(ERROR, "aggregate support function called in non-aggregate context");
-	return context;
-}
-
 static Partial *
 new_partial(const Known *known, MemoryContext context)
 {

@@ -1,6 +1,6 @@
 /*
  * kinds.h
- *	  The kinds of state, and what their files share.  Private to this folder.
+ *	  The kinds of state, and what their files share.
  */
 #ifndef FOLD_KINDS_H
 #define FOLD_KINDS_H
@@ -63,6 +63,16 @@ extern Datum state_of_no_rows(void);
 extern void state_result_overflows(const StateAggregate *agg, int sqlstate)
 	__attribute__((noreturn));
 extern float8 state_finite_result(const StateAggregate *agg, float8 rounded);
+
+static inline MemoryContext
+aggregate_context(FunctionCallInfo fcinfo)
+{
+	MemoryContext context;
+
+	if (!AggCheckCallContext(fcinfo, &context))
+		elog(ERROR, "aggregate support function called in non-aggregate context");
+	return context;
+}
 
 static inline bool
 keeps_squares(const StateAggregate *agg)

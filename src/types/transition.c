@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "state/kinds.h"
 #include "types/aggregate.h"
 #include "types/queue.h"
 
@@ -71,16 +72,6 @@ declared_aggregate(FunctionCallInfo fcinfo)
 		remember_aggregate(flinfo, &signature);
 	}
 	return flinfo->fn_extra;
-}
-
-static MemoryContext
-aggregate_context(FunctionCallInfo fcinfo)
-{
-	MemoryContext context;
-
-	if (!AggCheckCallContext(fcinfo, &context))
-		elog(ERROR, "aggregate support function called in non-aggregate context");
-	return context;
 }
 
 static Transition *
