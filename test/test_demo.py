@@ -172,6 +172,8 @@ def test_demo_redraws_on_a_terminal_and_cleans_up_when_interrupted(bindir):
             cwd=TOP,
             env={**os.environ, "TERM": "xterm", "TMPDIR": temp, "LINES": "24"},
             stdout=device,
+            # A shell's background job, which the tests may be, passes on an ignored SIGINT.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as demo:
             os.close(device)
             output = b""
