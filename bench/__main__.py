@@ -45,6 +45,8 @@ def run(cluster: Cluster, rows: int, rounds: int) -> None:
         print(f"\nBy {unit} and device: {workload.groups(unit):,} groups, verified in every round")
         print(report.table(timings))
 
+    print(f"\nfold.stats of all the values: {workload.stats_bytes} bytes (mark: under 80)")
+
     small, large = max(rows // 200, 1), max(rows // 2, 1)
     groups = Groups(cluster, small, large)
     timings = [groups.round() for _ in range(5 * rounds)]

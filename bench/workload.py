@@ -32,6 +32,7 @@ class Workload:
     def __init__(self, cluster: Cluster, rows: int) -> None:
         self.conn = cluster.connect()
         self.rows = rows
+        self.stats_bytes = 0
         # The server reads the file itself, so that no client's speed is in the time of COPY.
         self._file = sql.quote(str(cluster.directory / "readings.csv"))
         self.conn.execute("CREATE EXTENSION pg_fold")
@@ -80,6 +81,9 @@ class Workload:
                 query = QUERY.format(bucket=bucket.format(unit=unit), table="bare")
                 best = min(best, self._time_query(query))
         self.conn.execute("RESET jit")
+        [(self.stats_bytes,)] = self.conn.execute(
+            "SELECT pg_column_size(fold.stats(value)) FROM bare"
+        )
         return {
             "bare COPY": copy,
             "GROUP BY": best,
