@@ -203,12 +203,6 @@ view_relid(int view)
 	return users == NIL ? InvalidOid : linitial_oid(users);
 }
 
-Oid
-view_owner(int view)
-{
-	return relation_owner(part_relid(PART_DEFINITION, view));
-}
-
 int
 view_log(int view)
 {

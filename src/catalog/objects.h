@@ -44,7 +44,6 @@ extern List *part_ids_using(Part part, Oid classid, Oid objid);
 
 extern int view_find(Oid relid);
 extern Oid view_relid(int view);
-extern Oid view_owner(int view);
 extern int view_log(int view);
 extern void view_options(int view, FoldOptions *options);
 extern char *view_options_clause(const FoldOptions *options);
