@@ -6,6 +6,7 @@ makes trust authentication safe. PostgreSQL refuses to run as root, so root runs
 
 from __future__ import annotations
 
+import functools
 import os
 import pwd
 import re
@@ -33,8 +34,13 @@ TEST_SETTINGS: Settings = {
     "fsync": "off",
     "max_prepared_transactions": 20,
     "max_worker_processes": 32,
+    "wal_level": "logical",
+    "max_replication_slots": 20,
+    "max_wal_senders": 20,
     "log_line_prefix": "%m [%p] %b ",
 }
+
+OUTPUT_PLUGINS = "pgoutput, test_decoding, pg_fold, wal2json"
 
 _CRASH = re.compile(r"terminating any other active server processes|PANIC: |^TRAP: ", re.MULTILINE)
 
@@ -60,6 +66,15 @@ def staged_bindir() -> Path:
             "the bin directory of a PostgreSQL that has pg_fold installed"
         )
     return Path(bindir).absolute()
+
+
+@functools.cache
+def knows_setting(bindir: Path, name: str) -> bool:
+    """A server refuses to start with a setting that only later minor releases have."""
+    described = subprocess.run(
+        [bindir / "postgres", "--describe-config"], capture_output=True, text=True, check=True
+    )
+    return any(line.startswith(f"{name}\t") for line in described.stdout.splitlines())
 
 
 def _server_account() -> dict[str, Any]:
@@ -94,6 +109,8 @@ class Cluster:
 
         self.bindir = staged_bindir()
         self.settings = dict(settings)
+        if knows_setting(self.bindir, "output_plugin_libraries"):
+            self.settings.setdefault("output_plugin_libraries", OUTPUT_PLUGINS)
         self.directory = _private_directory()
         self.datadir = self.directory / "data"
         self._log_path = self.directory / "server.log"

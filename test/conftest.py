@@ -84,6 +84,12 @@ def dbname(cluster):
         for (gid,) in prepared.fetchall():
             conn.execute(sql.SQL("ROLLBACK PREPARED {}").format(gid))
     with cluster.connect() as conn:
+        # DROP DATABASE drops idle slots, but refuses while one is in use, even WITH (FORCE).
+        readers = (
+            "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots "
+            "WHERE database = %s AND active"
+        )
+        waiting.wait_until(lambda: not conn.execute(readers, [name]).rowcount, what="idle slots")
         conn.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
