@@ -33,6 +33,7 @@ ifneq ($(filter-out $(STAGED_GOALS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+include $(TOP)/src/client/client.mk
 endif
 
 $(DATA_built): $(call in_layers,*.sql)

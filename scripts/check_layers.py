@@ -1,4 +1,7 @@
-"""Check that each folder of src/ includes only headers of its own and of earlier LAYERS."""
+"""Check that each folder of src/ includes only headers of its own and of earlier LAYERS.
+
+The client is a program of its own: it shares no header with the extension or the server.
+"""
 
 import re
 import sys
@@ -15,17 +18,20 @@ def violations(top: Path) -> Iterator[str]:
     for path in sorted(src.glob("*/**/*.[ch]")):
         name = path.relative_to(src.parent)
         layer = name.parts[1]
-        if layer not in layers:
+        if layer == "client":
+            closed = [src, *(src / folder for folder in layers)]
+        elif layer in layers:
+            closed = [src / folder for folder in [*layers[layers.index(layer) + 1 :], "client"]]
+        else:
             yield f"{name}: {layer} is not in the Makefile's LAYERS"
             continue
-        later = [src / folder for folder in layers[layers.index(layer) + 1 :]]
         for number, line in enumerate(path.read_text().splitlines(), start=1):
             if not (include := INCLUDE.match(line)):
                 continue
             # The server has a catalog/ too, so only a header that exists here counts as ours.
             headers = [(base / include[1]).resolve() for base in (path.parent, src)]
-            if any(header.exists() and header.parent in later for header in headers):
-                yield f"{name}:{number}: {include[1]} belongs to a later layer than {layer}"
+            if any(header.exists() and header.parent in closed for header in headers):
+                yield f"{name}:{number}: {include[1]} is not for {layer} to use"
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ tidy() {
 	read -ra flags < <("$pg_config" --cppflags)
 	find src -name '*.c' -print0 |
 		xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${flags[@]}" \
-			-fno-caret-diagnostics -Isrc -isystem "$("$pg_config" --includedir-server)"
+			-fno-caret-diagnostics -Isrc -isystem "$("$pg_config" --includedir-server)" \
+			-isystem "$(libpq_include)" -DFOLD_VERSION='""' -DUSE_KAFKA -DUSE_AVRO
 }
 
 mapfile -t c_files < <(find src test/fuzz -name '*.[ch]')

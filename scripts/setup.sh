@@ -54,6 +54,21 @@ need_toolchain() {
 	install_packages "${missing[@]}"
 }
 
+# Where the machine's own libpq has its header.
+libpq_include() {
+	pg_config --includedir 2>/dev/null || echo /usr/include/postgresql
+}
+
+need_client_libraries() {
+	local pair missing=()
+	for pair in libpq-fe.h:libpq-dev jansson.h:libjansson-dev librdkafka/rdkafka.h:librdkafka-dev \
+		avro.h:libavro-dev curl/curl.h:libcurl4-openssl-dev; do
+		"${CC:-gcc}" -I"$(libpq_include)" -E -include "${pair%:*}" - </dev/null &>/dev/null ||
+			missing+=("${pair#*:}")
+	done
+	install_packages "${missing[@]}"
+}
+
 # Put build/venv first on the PATH, with the packages of a requirements file in it.
 use_venv() {
 	local venv=$PWD/build/venv

@@ -1,8 +1,8 @@
 #!/bin/bash
 # usage: scripts/staged.sh COMMAND [ARGUMENT...]
 #
-# Build the extension, install it into a temporary copy of PostgreSQL, and run a command from the
-# top of the checkout, with build/venv on its PATH and with these set:
+# Build the extension and its program, install them into a temporary copy of PostgreSQL, and run a
+# command from the top of the checkout, with build/venv on its PATH and with these set:
 #
 #   FOLD_BINDIR     the copy's programs
 #   FOLD_BUILDDIR   where the extension was built, which is kept for the next run
@@ -79,14 +79,14 @@ create_conda_environment() {
 
 # The sources are linked, not found through VPATH, which would also find the objects of a plain make.
 build_and_install() {
-	local version flags=${COPT:-} sources inputs
+	local version flags=${COPT:-} sources inputs client
 	version=$("$pg_config" --version)
 	[[ $version =~ [0-9]+ ]]
 	export FOLD_BUILDDIR=$PWD/build/pg${BASH_REMATCH[0]}${WERROR:+-werror}
-	mapfile -t sources < <(find src -name '*.[ch]' -o -name '*.sql' | sort)
+	mapfile -t sources < <(find src -name '*.[ch]' -o -name '*.sql' -o -name '*.mk' | sort)
 
 	# make would notice none of these changing.
-	inputs="$version $flags $PWD ${sources[*]} $(cksum Makefile)"
+	inputs="$version $flags $PWD ${sources[*]} $(cksum Makefile src/client/client.mk)"
 	if [[ $inputs != "$(cat "$FOLD_BUILDDIR/inputs" 2>/dev/null)" ]]; then
 		rm -rf "$FOLD_BUILDDIR"
 		mkdir -p "$FOLD_BUILDDIR"
@@ -103,12 +103,23 @@ build_and_install() {
 		flags+=" -Wno-unused-parameter -Wno-missing-field-initializers"
 		flags+=" -isystem $("$pg_config" --includedir-server)"
 	fi
+
+	# The program's libraries are the machine's, which conda-forge's compiler does not see.
+	client=(CLIENT_CPPFLAGS="-isystem $libpq_headers")
+	if [[ ${PG_MAJOR:-} ]]; then
+		client+=(CLIENT_CC=gcc CLIENT_CFLAGS="-g -O2 $flags" CLIENT_LDFLAGS=)
+	elif [[ -f $libpq_library/libpq.so ]]; then
+		client+=(LDFLAGS_EX="-L$libpq_library -Wl,-rpath,$libpq_library")
+	fi
 	say "Building for $version"
 	make --silent --keep-going --jobs "$(nproc)" --directory "$FOLD_BUILDDIR" \
-		PG_CONFIG="$pg_config" COPT="$flags" install
+		PG_CONFIG="$pg_config" COPT="$flags" "${client[@]}" install
 }
 
 need_toolchain
+need_client_libraries
+libpq_headers=$(libpq_include)
+libpq_library=$(pg_config --libdir 2>/dev/null) || true
 use_venv requirements.txt
 
 # Root's server runs as another user, for whom root's own TMPDIR may be closed.

@@ -1,0 +1,123 @@
+/*
+ * events.c
+ *	  Signals, the clock, and waiting for several things at once.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "client/buffer.h"
+#include "client/events.h"
+
+static Bell signal_bell = {-1, -1};
+static atomic_int signals_to_stop;
+
+Bell
+bell_create(void)
+{
+	int ends[2];
+
+	if (pipe(ends) != 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0 ||
+		fcntl(ends[1], F_SETFL, O_NONBLOCK) != 0)
+		fatal("could not create a pipe: %s", strerror(errno));
+	return (Bell){ends[0], ends[1]};
+}
+
+/* What was stored before ringing is seen by the thread that answers. */
+void
+bell_ring(const Bell *bell)
+{
+	int saved = errno;
+
+	atomic_thread_fence(memory_order_release);
+	/* A full pipe is ringing already. */
+	while (write(bell->rung, "", 1) < 0 && errno == EINTR)
+		;
+	errno = saved;
+}
+
+/* Silence the bell, and say whether it was ringing. */
+bool
+bell_answer(const Bell *bell)
+{
+	char rings[256];
+	bool ringing = read(bell->heard, rings, sizeof(rings)) > 0;
+
+	atomic_thread_fence(memory_order_acquire);
+	return ringing;
+}
+
+void
+bell_await(const Bell *bell)
+{
+	while (!bell_answer(bell))
+		poll(&READABLE(bell->heard), 1, -1);
+}
+
+Milliseconds
+clock_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (Milliseconds) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void
+handle_signal(int number)
+{
+	if (number != SIGWINCH)
+		signals_to_stop++;
+	bell_ring(&signal_bell);
+}
+
+void
+events_init(void)
+{
+	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGWINCH};
+	struct sigaction action = {.sa_handler = handle_signal, .sa_flags = SA_RESTART};
+	struct sigaction hangup;
+
+	signal_bell = bell_create();
+	sigaction(SIGHUP, NULL, &hangup);
+	for (size_t i = 0; i < lengthof(numbers); i++)
+		if (numbers[i] != SIGHUP || hangup.sa_handler != SIG_IGN) /* as under nohup */
+			sigaction(numbers[i], &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+}
+
+/* How many signals have asked us to stop. */
+int
+interruptions(void)
+{
+	return signals_to_stop;
+}
+
+/* Wait for either descriptor, a signal, or the time. */
+void
+events_wait(struct pollfd first, struct pollfd second, Milliseconds until)
+{
+	struct pollfd awaited[] = {READABLE(signal_bell.heard), first, second};
+	Milliseconds left = until - clock_now();
+
+	if (poll(awaited, lengthof(awaited),
+			 left < 0		  ? 0
+			 : left > INT_MAX ? INT_MAX
+							  : (int) left) < 0 &&
+		errno != EINTR)
+		fatal("could not wait for events: %s", strerror(errno));
+	if (awaited[0].revents != 0)
+		bell_answer(&signal_bell);
+}
+
+/* Clean up, but otherwise end as if by SIGPIPE: "| head" is no error to report. */
+void
+exit_on_broken_pipe(void)
+{
+	exit(128 + SIGPIPE);
+}
