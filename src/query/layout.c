@@ -82,16 +82,24 @@ layout_column_name(const ViewPlan *plan, int column)
 	return NameStr(TupleDescAttr(plan->store_desc, column)->attname);
 }
 
-/* We read and write values by position, so the relation must have the store's first columns. */
-void
-layout_check(const ViewPlan *plan, Relation rel, int count)
+/* Has the relation the store's first columns?  Only a foreign table may have more. */
+bool
+layout_matches(const ViewPlan *plan, Relation rel, int count)
 {
 	TupleDesc desc = RelationGetDescr(rel);
-	bool same = desc->natts == count;
+	bool same =
+		rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE ? desc->natts > count : desc->natts == count;
 
 	for (int i = 0; i < count && same; i++)
 		same = TupleDescAttr(desc, i)->atttypid == TupleDescAttr(plan->store_desc, i)->atttypid;
-	if (!same)
+	return same;
+}
+
+/* We read and write values by position. */
+void
+layout_check(const ViewPlan *plan, Relation rel, int count)
+{
+	if (!layout_matches(plan, rel, count))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("columns of \"%s\" do not match the definition of its view",
 							   RelationGetRelationName(rel)),

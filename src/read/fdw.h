@@ -5,6 +5,10 @@
  * PART_PENDING has the groups to be computed, with the store's keys and results as its columns.
  * PART_PENDING_KEYS has one row: the handle for fold.clean.  Being foreign tables, they are given
  * the query's conditions and snapshot, and load our library with no hook installed.
+ *
+ * A scan that asks for the last column of either is "plain": it stands in for a query of the
+ *source. It is exact whatever fold.read says, ignores HAVING, and can have the store's states as
+ *well.
  */
 #ifndef FOLD_FDW_H
 #define FOLD_FDW_H
@@ -13,6 +17,14 @@
 
 #include "catalog/objects.h"
 #include "query/plan.h"
+
+/* The lists in a scan's fdw_private. */
+enum
+{
+	FDW_KEY_CONDITIONS,
+	FDW_PLAIN_COLUMNS,	  /* those that it asks for, from 0; NIL unless it is plain */
+	FDW_PLAIN_CONDITIONS, /* further ones, with nothing left to compute */
+};
 
 extern void fdw_create_tables(int view, const ViewPlan *plan, const FoldOptions *options,
 							  Oid owner);

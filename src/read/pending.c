@@ -73,7 +73,7 @@ unlink_pending(void *pending)
 }
 
 Pending *
-pending_attach(int view, EState *estate)
+pending_attach(int view, EState *estate, bool plain)
 {
 	Pending *pending;
 	dlist_iter iter;
@@ -81,7 +81,7 @@ pending_attach(int view, EState *estate)
 	dlist_foreach (iter, &pendings)
 	{
 		pending = dlist_container(Pending, node, iter.cur);
-		if (pending->estate == estate && pending->view->id == view)
+		if (pending->estate == estate && pending->view->id == view && pending->plain == plain)
 		{
 			pending->scans++;
 			return pending;
@@ -93,6 +93,7 @@ pending_attach(int view, EState *estate)
 	view_check_privileges(pending->view);
 	hold_table(pending, pending->view->plan->source);
 	pending->estate = estate;
+	pending->plain = plain;
 	pending->scans = 1;
 
 	/* Whoever could guess it could ask which groups have changed. */
@@ -281,6 +282,7 @@ pending_compute(Pending *pending)
 {
 	const ViewPlan *plan = pending->view->plan;
 	MemoryContext caller;
+	bool exact = pending->plain || read_mode == READ_EXACT;
 	bool needs_source = false;
 
 	if (pending->computed)
@@ -288,9 +290,9 @@ pending_compute(Pending *pending)
 	caller = MemoryContextSwitchTo(pending->estate->es_query_cxt);
 
 	pending->superseded = SPAN_EMPTY;
-	if (read_mode == READ_STORED || !must_use_source(pending))
+	if (!exact || !must_use_source(pending))
 		pending->trusted = read_trust(pending);
-	if (read_mode == READ_EXACT && pending->trusted.count > 0)
+	if (exact && pending->trusted.count > 0)
 		needs_source = collect_changes(pending);
 
 	if (pending->trusted.count > 0)

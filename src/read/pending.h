@@ -15,6 +15,7 @@ typedef struct Pending
 {
 	const View *view;
 	EState *estate;
+	bool plain;	  /* for a query of the source, to which fold.read does not apply */
 	int64 handle; /* by which fold.clean finds it */
 
 	/* Valid after pending_compute. */
@@ -31,7 +32,7 @@ typedef struct Pending
 } Pending;
 
 extern void pending_init(void);
-extern Pending *pending_attach(int view, EState *estate);
+extern Pending *pending_attach(int view, EState *estate, bool plain);
 extern Pending *pending_find(int64 handle);
 extern void pending_compute(Pending *pending);
 extern void pending_detach(Pending *pending);

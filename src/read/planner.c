@@ -6,11 +6,12 @@
  * checks them again.  We take those alone that a B-tree could, since they are evaluated as the
  * view's owner and the reader must not get to choose the function.
  *
- * In the plan, fdw_private has these conditions, each with the key on its left.  fdw_exprs has the
- * right side of each, to be computed when the scan starts.
+ * In the plan, each of these conditions has the key on its left.  fdw_exprs has the right sides, to
+ * be computed when the scan starts.
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/xact.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -216,10 +217,68 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 		add_scan_path(root, rel, lfirst(cell));
 }
 
+static List *
+plain_columns(const RelOptInfo *rel, List *clauses)
+{
+	Bitmapset *used = NULL;
+	List *columns = NIL;
+	int member = -1;
+
+	pull_varattnos((Node *) list_make2(rel->reltarget->exprs, clauses), rel->relid, &used);
+	if (!bms_is_member(rel->max_attr - FirstLowInvalidHeapAttributeNumber, used))
+		return NIL;
+	while ((member = bms_next_member(used, member)) >= 0)
+	{
+		if (member + FirstLowInvalidHeapAttributeNumber > 0)
+			columns = lappend_int(columns, member + FirstLowInvalidHeapAttributeNumber - 1);
+	}
+	return columns;
+}
+
+static bool
+is_users_function(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId;
+}
+
+static bool
+needs_more_than_keys(Node *node, RelOptInfo *rel)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return as_key(rel, node) == NULL;
+	return IsA(node, Param) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
+		   IsA(node, PlaceHolderVar) || IsA(node, CoerceToDomain) ||
+		   check_functions_in_node(node, is_users_function, NULL) ||
+		   expression_tree_walker(node, needs_more_than_keys, rel);
+}
+
+/*
+ * A plain query's conditions may be what keeps its aggregates from raising an error, so we take all
+ * that it is safe to evaluate as the owner.
+ */
+static List *
+plain_conditions(RelOptInfo *rel, List *clauses)
+{
+	List *conditions = NIL;
+	ListCell *cell;
+
+	foreach (cell, clauses)
+	{
+		if (!needs_more_than_keys(lfirst(cell), rel) && !contain_mutable_functions(lfirst(cell)))
+			conditions = lappend(conditions, copyObjectImpl(lfirst(cell)));
+	}
+	return conditions;
+}
+
 static ForeignScan *
 make_scan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *path, List *targets,
 		  List *clauses, Plan *outer)
 {
+	List *quals = extract_actual_clauses(clauses, false);
+	List *columns = plain_columns(rel, quals);
+	List *further = columns != NIL && view_of(rel) != NULL ? plain_conditions(rel, quals) : NIL;
 	List *conditions = NIL;
 	List *values = NIL;
 	ListCell *cell;
@@ -242,8 +301,8 @@ make_scan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *path, List
 		conditions = lappend(conditions, condition);
 	}
 
-	return make_foreignscan(targets, extract_actual_clauses(clauses, false), rel->relid, values,
-							conditions, NIL, NIL, outer);
+	return make_foreignscan(targets, quals, rel->relid, values,
+							list_make3(conditions, columns, further), NIL, NIL, outer);
 }
 
 /* Where a key condition has its right side, if it has one. */

@@ -6,6 +6,7 @@
 
 #include "commands/explain.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/rls.h"
 
@@ -13,11 +14,14 @@
 #include "compat.h"
 #include "fold/merge.h"
 #include "fold/recompute.h"
+#include "query/exprs.h"
 #include "query/layout.h"
 #include "query/source.h"
 #include "read/fdw.h"
 #include "read/lookup.h"
+#include "read/narrow.h"
 #include "read/pending.h"
+#include "state/bag.h"
 
 typedef struct GroupScan
 {
@@ -29,6 +33,13 @@ typedef struct GroupScan
 	Lookup *lookup;
 	Tuplestorestate *rows;
 	TupleTableSlot *slot;
+	TupleDesc filled_desc; /* the leading columns, which have values */
+
+	/* Of a plain scan, and otherwise NIL. */
+	List *columns;
+	List *plain_conditions;
+
+	Finisher *finisher; /* the one at work */
 
 	/* For EXPLAIN ANALYZE. */
 	int64 changed;
@@ -37,6 +48,30 @@ typedef struct GroupScan
 } GroupScan;
 
 PG_FUNCTION_INFO_V1(fold_fdw_handler);
+
+static List *
+private_list(const ForeignScanState *node, int which)
+{
+	return list_nth(((ForeignScan *) node->ss.ps.plan)->fdw_private, which);
+}
+
+/* We fill in values by position, and no more of them than the scan can want. */
+static TupleDesc
+describe_rows(const GroupScan *scan, Relation table)
+{
+	const ViewPlan *plan = scan->pending->view->plan;
+	TupleDesc desc = RelationGetDescr(table);
+
+	if (!scan->wants_handle)
+		layout_check(plan, table, scan->columns != NIL ? plan->store_desc->natts : plan->nresults);
+	if (scan->wants_handle || scan->columns != NIL)
+		return desc;
+
+	desc = CreateTemplateTupleDesc(plan->nresults);
+	for (int i = 1; i <= plan->nresults; i++)
+		TupleDescCopyEntry(desc, (AttrNumber) i, RelationGetDescr(table), (AttrNumber) i);
+	return desc;
+}
 
 static void
 begin_scan(ForeignScanState *node, int eflags)
@@ -57,9 +92,10 @@ begin_scan(ForeignScanState *node, int eflags)
 		return;
 
 	node->fdw_state = scan;
-	scan->pending = pending_attach(view, estate);
-	if (!scan->wants_handle)
-		layout_check(scan->pending->view->plan, table, scan->pending->view->plan->nresults);
+	scan->columns = private_list(node, FDW_PLAIN_COLUMNS);
+	scan->plain_conditions = private_list(node, FDW_PLAIN_CONDITIONS);
+	scan->pending = pending_attach(view, estate, scan->columns != NIL);
+	scan->filled_desc = describe_rows(scan, table);
 	scan->values = ExecInitExprList(((ForeignScan *) node->ss.ps.plan)->fdw_exprs, &node->ss.ps);
 	scan->rows = tuplestore_begin_heap(false, false, work_mem);
 	scan->slot = ExecInitExtraTupleSlot(estate, RelationGetDescr(table), &TTSOpsMinimalTuple);
@@ -74,7 +110,7 @@ static List *
 bind_conditions(ForeignScanState *node)
 {
 	GroupScan *scan = node->fdw_state;
-	List *conditions = copyObject(((ForeignScan *) node->ss.ps.plan)->fdw_private);
+	List *conditions = copyObject(private_list(node, FDW_KEY_CONDITIONS));
 	int next = 0;
 	ListCell *cell;
 
@@ -119,11 +155,52 @@ source_conditions(const Pending *pending, List *conditions)
 	return restated;
 }
 
+/* The row is either the store's, or the finisher's, whose states are yet to be encoded. */
+static void
+emit_plain(GroupScan *scan, const Row *row)
+{
+	const Finisher *finisher = scan->finisher;
+	const ViewPlan *plan = finisher->plan;
+	int count = scan->filled_desc->natts;
+	Datum *values = palloc(count * sizeof(Datum));
+	bool *nulls = memset(palloc(count * sizeof(bool)), true, count * sizeof(bool));
+	ListCell *cell;
+
+	/* With its keys narrowed away, a query of no rows gives a group. */
+	if (row == &finisher->row && plan->nkeys > 0 && finisher_row_count(finisher) == 0)
+		return;
+
+	foreach (cell, scan->columns)
+	{
+		int column = lfirst_int(cell);
+		int partial = plan->state_column >= 0 ? column - plan->state_column : -1;
+		const StateAggregate *agg =
+			partial >= 0 && partial < plan->npartials ? plan->partials[partial].agg : NULL;
+
+		if (column >= plan->nresults && (agg == NULL || state_is_bag(agg)))
+			continue;
+		if (agg != NULL && row == &finisher->row)
+			values[column] = agg->kind->encode(agg, finisher->states[partial], &nulls[column]);
+		else
+		{
+			values[column] = row->values[column];
+			nulls[column] = row->nulls[column];
+		}
+	}
+	values[count - 1] = BoolGetDatum(true);
+	nulls[count - 1] = false;
+	tuplestore_putvalues(scan->rows, scan->filled_desc, values, nulls);
+}
+
 static void
 emit(GroupScan *scan, const Row *row)
 {
-	if (row != NULL && row_is_visible(scan->pending->view->plan, row))
-		tuplestore_putvalues(scan->rows, scan->slot->tts_tupleDescriptor, row->values, row->nulls);
+	if (row == NULL)
+		return;
+	if (scan->columns != NIL)
+		emit_plain(scan, row);
+	else if (row_is_visible(scan->pending->view->plan, row))
+		tuplestore_putvalues(scan->rows, scan->filled_desc, row->values, row->nulls);
 }
 
 static void
@@ -146,17 +223,21 @@ compute_changed(GroupScan *scan, List *conditions, Span buckets, DeltaGroup **ca
 {
 	Pending *pending = scan->pending;
 	Snapshot snapshot = pending->estate->es_snapshot;
+	const ViewPlan *plan = pending->view->plan;
 	Store *store = store_open(pending->view, snapshot, AccessShareLock);
 	Merge merge = {.changes = pending->groups,
 				   .store = store,
 				   .snapshot = snapshot,
-				   .finisher = finisher_create(pending->view->plan, store_spill(store), false),
+				   .finisher = finisher_create(
+					   scan->columns != NIL ? narrow_results(plan, scan->columns) : plan,
+					   store_spill(store), false),
 				   .buckets = spans_clip(pending->trusted, buckets),
 				   .key_filter = ExecInitQual(conditions, NULL),
 				   .source_conditions = source_conditions(pending, conditions),
 				   .receive = emit_changed,
 				   .arg = scan};
 
+	scan->finisher = merge.finisher;
 	if (candidates != NULL)
 		merge_groups(&merge, candidates, count);
 	else
@@ -169,13 +250,22 @@ static void
 compute_untrusted(GroupScan *scan, List *conditions, SpanSet buckets)
 {
 	Pending *pending = scan->pending;
-	Recompute job = {finisher_create(pending->view->plan, NULL, false),
-					 pending->estate->es_snapshot,
-					 buckets,
-					 source_conditions(pending, conditions),
-					 .receive = emit_untrusted,
-					 .arg = scan};
+	ViewPlan *plan = pending->view->plan;
+	Recompute job = {
+		finisher_create(scan->columns != NIL ? narrow_source(plan, scan->columns) : plan, NULL,
+						false),
+		pending->estate->es_snapshot,
+		buckets,
+		source_conditions(pending, conditions),
+		.receive = emit_untrusted,
+		.arg = scan};
+	ListCell *cell;
 
+	foreach (cell, scan->plain_conditions)
+		job.conditions =
+			lappend(job.conditions, null_unless(make_ands_explicit(plan->filter),
+												(Expr *) over_source(lfirst(cell), plan)));
+	scan->finisher = job.finisher;
 	recompute_groups(&job);
 }
 
@@ -228,10 +318,10 @@ fill(ForeignScanState *node)
 	pending_compute(pending);
 	if (scan->wants_handle)
 	{
-		Datum handle = Int64GetDatum(pending->handle);
-		bool isnull = false;
+		Datum handles[] = {Int64GetDatum(pending->handle), Int64GetDatum(pending->handle)};
+		bool nulls[] = {false, false};
 
-		tuplestore_putvalues(scan->rows, scan->slot->tts_tupleDescriptor, &handle, &isnull);
+		tuplestore_putvalues(scan->rows, scan->filled_desc, handles, nulls);
 	}
 	else if (pending->groups != NULL || !spans_are_all(pending->trusted))
 		compute_groups(scan, bind_conditions(node));

@@ -1,0 +1,131 @@
+/*
+ * narrow.c
+ *	  A view's plan, cut down to the columns that a plain query takes from it.
+ *
+ * Such a query never asked for the view, so it must not fail for a division by zero in some other
+ * column.  Every part of the plan keeps its place, and those that are not wanted compute nothing.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+
+#include "read/narrow.h"
+
+static void *
+duplicate(const void *data, Size size)
+{
+	return memcpy(palloc(size), data, size);
+}
+
+static Expr *
+null_like(Node *expr)
+{
+	return (Expr *) makeNullConst(exprType(expr), exprTypmod(expr), exprCollation(expr));
+}
+
+/* The places, in the row of keys and aggregates, that the wanted results are computed from. */
+static Bitmapset *
+inputs_of_results(const ViewPlan *plan, List *columns)
+{
+	Bitmapset *inputs = NULL;
+
+	for (int i = 0; i < plan->noutputs; i++)
+	{
+		ListCell *cell;
+
+		if (!list_member_int(columns, plan->outputs[i].column))
+			continue;
+		foreach (cell, pull_var_clause((Node *) plan->outputs[i].expr, 0))
+			inputs = bms_add_member(inputs, lfirst_node(Var, cell)->varattno - 1);
+	}
+	return inputs;
+}
+
+/* The same groups and states, with no HAVING and only the wanted results. */
+ViewPlan *
+narrow_results(const ViewPlan *plan, List *columns)
+{
+	ViewPlan *narrow = duplicate(plan, sizeof(ViewPlan));
+	Bitmapset *inputs = inputs_of_results(plan, columns);
+
+	narrow->having = NULL;
+	narrow->outputs = duplicate(plan->outputs, plan->noutputs * sizeof(PlanOutput));
+	for (int i = 0; i < plan->noutputs; i++)
+	{
+		if (!list_member_int(columns, plan->outputs[i].column))
+			narrow->outputs[i].expr = null_like((Node *) plan->outputs[i].expr);
+	}
+
+	/* Counting the group's rows stands in for any other aggregate. */
+	narrow->aggregates = duplicate(plan->aggregates, plan->naggregates * sizeof(PlanAggregate));
+	for (int i = 0; i < plan->naggregates; i++)
+	{
+		PlanAggregate *aggregate = &narrow->aggregates[i];
+
+		if (bms_is_member(plan->nkeys + i, inputs))
+			continue;
+		aggregate->aggref = copyObject(aggregate->aggref);
+		aggregate->aggref->aggtype = INT8OID;
+		aggregate->reading = READ_STATE;
+		aggregate->partial = 0;
+		aggregate->agg = plan->partials[0].agg;
+	}
+	return narrow;
+}
+
+/*
+ * The same, but reading only the wanted keys and states from the source.  Its groups can be coarser
+ * than the view's, which does no harm to one who merges them.
+ */
+ViewPlan *
+narrow_source(const ViewPlan *plan, List *columns)
+{
+	ViewPlan *narrow = narrow_results(plan, columns);
+	Bitmapset *partials = NULL;
+	bool has_results = false;
+	ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		has_results |= lfirst_int(cell) >= plan->nkeys && lfirst_int(cell) < plan->nresults;
+		if (plan->state_column >= 0 && lfirst_int(cell) >= plan->state_column)
+			partials = bms_add_member(partials, lfirst_int(cell) - plan->state_column);
+	}
+	partials = bms_add_member(partials, 0);
+	for (int i = 0; i < plan->naggregates; i++)
+	{
+		const PlanAggregate *aggregate = &narrow->aggregates[i];
+
+		if (aggregate->reading == READ_SERVER)
+			continue;
+		partials = bms_add_member(partials, aggregate->partial);
+		if (plan->partials[aggregate->partial].bag >= 0)
+			partials = bms_add_member(partials, plan->partials[aggregate->partial].bag);
+	}
+
+	narrow->keys = duplicate(plan->keys, plan->nkeys * sizeof(PlanKey));
+	for (int i = 0; i < plan->nkeys; i++)
+	{
+		PlanKey *key = &narrow->keys[i];
+
+		if (!has_results && !list_member_int(columns, i) &&
+			(plan->timeline == NULL || plan->timeline->key != i) && !IsA(key->expr, Var))
+		{
+			key->expr = null_like((Node *) key->expr);
+			key->grouping = NULL;
+			key->spellings = -1;
+		}
+		else if (key->spellings >= 0)
+			partials = bms_add_member(partials, key->spellings);
+	}
+
+	narrow->partials = duplicate(plan->partials, plan->npartials * sizeof(PlanPartial));
+	for (int i = 0; i < plan->npartials; i++)
+	{
+		if (!bms_is_member(i, partials))
+			narrow->partials[i].filter = (Expr *) makeBoolConst(false, false);
+	}
+	return narrow;
+}
