@@ -225,6 +225,25 @@ RESET min_parallel_table_scan_size;
 RESET parallel_leader_participation;
 SELECT p::text = s::text AS same FROM parallel_states p, serial_states s;
 
+-- States are merged and finished with the aggregate's own types, also over a sliding window.
+SELECT i, fold_data.state_result('sum(float8)', fold_data.partial_state('sum(float8)', x) OVER w,
+                                 NULL::float8, NULL::float8) AS sum,
+       fold_data.state_result('fold.last(anyelement, anycompatible)',
+                              fold_data.partial_state('fold.last(anyelement, anycompatible)', x::text, -i) OVER w,
+                              NULL::text, NULL::text, NULL::int) AS last
+FROM unnest('{1e20, 1, -1e20, NaN, 2, NULL, NULL, NULL}'::float8[]) WITH ORDINALITY u (x, i)
+WINDOW w AS (ORDER BY i ROWS 2 PRECEDING);
+SELECT fold_data.state_result('avg(int4)', fold_data.merged_state('avg(int4)', state, made_by, 0), 0.0, 0)
+FROM (SELECT fold_data.partial_state('stddev(int4)', 1), 'stddev(int4)'::regprocedure UNION ALL
+      SELECT fold_data.partial_state('sum(int4)', 2), 'sum(int4)' UNION ALL
+      SELECT NULL, 'avg(int4)') s (state, made_by);
+SELECT fold_data.state_result('sum(int4)', '\x01', NULL::text, 0);
+SELECT fold_data.state_result('sum(int4)', '\x0102ff', 0::int8, 0);
+SELECT fold_data.state_result('bit_or(int4)', '\x01', 0, 0);
+SELECT fold_data.state_result('fold.last(anyelement, anycompatible)', '\x01', ROW(1), ROW(1), 0);
+SELECT fold_data.state_result(NULL, '\x01', 0, 0);
+SELECT fold_data.merged_state('stddev(int4)', '\x01', 'sum(int4)', 0);
+
 -- Wrong arguments.
 SELECT fold_data.partial_state('sum(numeric)', 1);
 SELECT fold_data.partial_state('sum(int4)', VARIADIC ARRAY[1]);

@@ -5,6 +5,9 @@
  * fold_data.partial_state is for the states that have an encoding of ours, and
  * fold_data.partial_value for extremes.  Their first argument names the other aggregate.
  *
+ * fold_data.merged_state merges encoded states, and fold_data.state_result finishes one.  Anybody
+ *can make up a bytea, so they take only the aggregates whose decoders check it.
+ *
  * A group with no rows never sees that argument, and in a parallel plan it is not in the final
  * Aggref either.  It does not have to be: the state of no rows is the same for every aggregate.
  */
@@ -17,11 +20,13 @@
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 
+#include "query/calls.h"
 #include "query/states.h"
 #include "state/bag.h"
 #include "state/kinds.h"
 
 PG_FUNCTION_INFO_V1(fold_partial_state_step);
+PG_FUNCTION_INFO_V1(fold_partial_state_leave);
 PG_FUNCTION_INFO_V1(fold_partial_value_step);
 PG_FUNCTION_INFO_V1(fold_bag_step);
 PG_FUNCTION_INFO_V1(fold_partial_combine);
@@ -29,6 +34,8 @@ PG_FUNCTION_INFO_V1(fold_partial_serialize);
 PG_FUNCTION_INFO_V1(fold_partial_deserialize);
 PG_FUNCTION_INFO_V1(fold_partial_state_final);
 PG_FUNCTION_INFO_V1(fold_partial_value_final);
+PG_FUNCTION_INFO_V1(fold_merged_state_step);
+PG_FUNCTION_INFO_V1(fold_state_result);
 
 /* The transition arguments begin with our state and the aggregate. */
 #define FIRST_VALUE_ARG 2
@@ -46,6 +53,7 @@ typedef struct Known
 {
 	PartialHeader header;
 	const StateAggregate *agg;
+	bool has_result_type; /* the call has been found to return the same */
 } Known;
 
 typedef struct Partial
@@ -85,7 +93,7 @@ static const Known *
 learn_aggregate(FmgrInfo *flinfo, const PartialHeader *header)
 {
 	MemoryContext caller = MemoryContextSwitchTo(flinfo->fn_mcxt);
-	Known *known = palloc(sizeof(Known));
+	Known *known = palloc0(sizeof(Known));
 
 	known->header = *header;
 	known->agg =
@@ -100,9 +108,9 @@ learn_aggregate(FmgrInfo *flinfo, const PartialHeader *header)
 
 /* The parser has accepted values of any type, and a state would misread the wrong one. */
 static PartialHeader
-check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid)
+check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid, int first)
 {
-	PartialHeader header = {aggfnoid, PG_GET_COLLATION(), PG_NARGS() - FIRST_VALUE_ARG};
+	PartialHeader header = {aggfnoid, PG_GET_COLLATION(), PG_NARGS() - first};
 	Oid *declared;
 	int nargs;
 
@@ -121,7 +129,7 @@ check_arguments(FunctionCallInfo fcinfo, Oid aggfnoid)
 
 	for (int i = 0; i < Min(nargs, STATE_MAX_ARGS); i++)
 	{
-		Oid type = header.argtypes[i] = get_fn_expr_argtype(fcinfo->flinfo, FIRST_VALUE_ARG + i);
+		Oid type = header.argtypes[i] = get_fn_expr_argtype(fcinfo->flinfo, first + i);
 
 		if (!IsBinaryCoercible(type, declared[i]))
 			ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -143,19 +151,35 @@ check_same_aggregate(const Partial *partial, Oid aggfnoid)
 						errhint("Name the aggregate with a constant.")));
 }
 
+static Oid
+aggregate_argument(FunctionCallInfo fcinfo, int position)
+{
+	if (PG_ARGISNULL(position))
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("aggregate must not be null"),
+				 errhint("Name the aggregate with a constant.")));
+	return PG_GETARG_OID(position);
+}
+
+/* The call's arguments from "first" on are the aggregate's.  NULL if it has no state. */
+static const Known *
+find_aggregate(FunctionCallInfo fcinfo, Oid aggfnoid, int first)
+{
+	const Known *known = recall_aggregate(fcinfo->flinfo, aggfnoid);
+	PartialHeader header;
+
+	if (known != NULL)
+		return known;
+	header = check_arguments(fcinfo, aggfnoid, first);
+	return learn_aggregate(fcinfo->flinfo, &header);
+}
+
 static Partial *
 begin_group(FunctionCallInfo fcinfo, bool as_value)
 {
-	FmgrInfo *flinfo = fcinfo->flinfo;
 	Oid aggfnoid = PG_GETARG_OID(1);
-	const Known *known = recall_aggregate(flinfo, aggfnoid);
+	const Known *known = find_aggregate(fcinfo, aggfnoid, FIRST_VALUE_ARG);
 
-	if (known == NULL)
-	{
-		PartialHeader header = check_arguments(fcinfo, aggfnoid);
-
-		known = learn_aggregate(flinfo, &header);
-	}
 	if (known == NULL || known->agg->is_result || state_has_encoding(known->agg) == as_value)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -167,11 +191,11 @@ begin_group(FunctionCallInfo fcinfo, bool as_value)
 }
 
 static Datum
-add_row(FunctionCallInfo fcinfo, Partial *partial, int first)
+take_row(FunctionCallInfo fcinfo, Partial *partial, int first, int sign)
 {
 	const StateAggregate *agg = partial->known->agg;
 	char *group = partial->state;
-	StateRows row = {.count = 1, .sign = 1, .groups = &group};
+	StateRows row = {.count = 1, .sign = sign, .groups = &group};
 
 	for (int i = 0; i < agg->nargs; i++)
 	{
@@ -185,22 +209,29 @@ add_row(FunctionCallInfo fcinfo, Partial *partial, int first)
 static Datum
 step(FunctionCallInfo fcinfo, bool as_value)
 {
-	Partial *partial;
+	Oid aggfnoid = aggregate_argument(fcinfo, 1);
+	Partial *partial =
+		PG_ARGISNULL(0) ? begin_group(fcinfo, as_value) : (Partial *) PG_GETARG_POINTER(0);
 
-	if (PG_ARGISNULL(1))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("aggregate must not be null"),
-				 errhint("Name the aggregate with a constant.")));
-
-	partial = PG_ARGISNULL(0) ? begin_group(fcinfo, as_value) : (Partial *) PG_GETARG_POINTER(0);
-	check_same_aggregate(partial, PG_GETARG_OID(1));
-	return add_row(fcinfo, partial, FIRST_VALUE_ARG);
+	check_same_aggregate(partial, aggfnoid);
+	return take_row(fcinfo, partial, FIRST_VALUE_ARG, 1);
 }
 
 Datum
 fold_partial_state_step(PG_FUNCTION_ARGS)
 {
 	return step(fcinfo, false);
+}
+
+/* A row leaves a window's frame.  NULL has the server start the frame anew. */
+Datum
+fold_partial_state_leave(PG_FUNCTION_ARGS)
+{
+	Partial *partial = (Partial *) PG_GETARG_POINTER(0);
+
+	if (!state_is_reversible(partial->known->agg))
+		PG_RETURN_NULL();
+	return take_row(fcinfo, partial, FIRST_VALUE_ARG, -1);
 }
 
 Datum
@@ -216,7 +247,7 @@ fold_bag_step(PG_FUNCTION_ARGS)
 	const Known *known;
 
 	if (!PG_ARGISNULL(0))
-		return add_row(fcinfo, (Partial *) PG_GETARG_POINTER(0), 1);
+		return take_row(fcinfo, (Partial *) PG_GETARG_POINTER(0), 1, 1);
 
 	header.argtypes[0] = get_fn_expr_argtype(fcinfo->flinfo, 1);
 	if ((known = recall_aggregate(fcinfo->flinfo, InvalidOid)) == NULL &&
@@ -224,7 +255,7 @@ fold_bag_step(PG_FUNCTION_ARGS)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FUNCTION),
 						errmsg("type %s has no order", format_type_be(header.argtypes[0])),
 						errhint("Cast the value to a type that has a B-tree operator class.")));
-	return add_row(fcinfo, new_partial(known, aggregate_context(fcinfo)), 1);
+	return take_row(fcinfo, new_partial(known, aggregate_context(fcinfo)), 1, 1);
 }
 
 Datum
@@ -316,4 +347,79 @@ fold_partial_value_final(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
 	return encode_partial(fcinfo);
+}
+
+/* An aggregate whose states can be taken from SQL. */
+static const Known *
+find_checked(FunctionCallInfo fcinfo, int position, int first)
+{
+	Oid aggfnoid = aggregate_argument(fcinfo, position);
+	const Known *known = find_aggregate(fcinfo, aggfnoid, first);
+
+	if (known == NULL || !state_is_checked(known->agg))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("%s has no encoded state", format_procedure(aggfnoid)),
+						errhint("Name a sum, an average, a statistic, a boolean aggregate or one "
+								"of schema fold.")));
+	return known;
+}
+
+/* NULL stands for no rows. */
+static void *
+decode_argument(FunctionCallInfo fcinfo, int position, const StateAggregate *agg)
+{
+	void *state = palloc0(agg->kind->size);
+
+	if (!PG_ARGISNULL(position))
+		agg->kind->decode(agg, state, PG_GETARG_DATUM(position), CurrentMemoryContext);
+	return state;
+}
+
+/* The arguments are (ours, aggregate, state, state_of, arguments...). */
+Datum
+fold_merged_state_step(PG_FUNCTION_ARGS)
+{
+	MemoryContext context = aggregate_context(fcinfo);
+	const Known *known = find_checked(fcinfo, 1, 4);
+	const StateAggregate *from = find_checked(fcinfo, 3, 4)->agg;
+	Partial *partial =
+		PG_ARGISNULL(0) ? new_partial(known, context) : (Partial *) PG_GETARG_POINTER(0);
+
+	check_same_aggregate(partial, known->header.aggfnoid);
+	if (!state_serves(from, known->agg))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("a state of %s is not enough for %s", format_procedure(from->aggfnoid),
+						format_procedure(known->header.aggfnoid)),
+				 errhint("Compute the states with the aggregate that is to be merged.")));
+	known->agg->kind->merge(known->agg, partial->state, decode_argument(fcinfo, 2, from), context);
+	PG_RETURN_POINTER(partial);
+}
+
+static void
+check_result_type(FunctionCallInfo fcinfo, PartialHeader header)
+{
+	Oid *declared;
+	int nargs;
+	Oid type = get_func_signature(header.aggfnoid, &declared, &nargs);
+
+	type = enforce_generic_type_consistency(header.argtypes, declared, nargs, type, false);
+	if (type != get_fn_expr_rettype(fcinfo->flinfo))
+		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
+						errmsg("%s does not return type %s", format_procedure(header.aggfnoid),
+							   format_type_be(get_fn_expr_rettype(fcinfo->flinfo))),
+						errhint("Pass NULL::%s as the result.", format_type_be(type))));
+}
+
+/* The arguments are (aggregate, state, result, arguments...). */
+Datum
+fold_state_result(PG_FUNCTION_ARGS)
+{
+	Known *known = unconstify(Known *, find_checked(fcinfo, 0, 3));
+
+	if (!known->has_result_type)
+		check_result_type(fcinfo, known->header);
+	known->has_result_type = true;
+	return known->agg->kind->finish(known->agg, decode_argument(fcinfo, 1, known->agg),
+									&fcinfo->isnull);
 }

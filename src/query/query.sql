@@ -5,6 +5,11 @@ RETURNS internal
 AS 'MODULE_PATHNAME', 'fold_partial_state_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION fold_data.partial_state_step IS 'transition function of partial_state';
 
+CREATE FUNCTION fold_data.partial_state_leave(internal, regprocedure, VARIADIC "any")
+RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_partial_state_leave' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.partial_state_leave IS 'inverse transition function of partial_state';
+
 CREATE FUNCTION fold_data.partial_value_step(internal, regprocedure, anyelement) RETURNS internal
 AS 'MODULE_PATHNAME', 'fold_partial_value_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION fold_data.partial_value_step IS 'transition function of partial_value';
@@ -38,6 +43,10 @@ CREATE AGGREGATE fold_data.partial_state(aggregate regprocedure, VARIADIC "any")
     STYPE = internal,
     SSPACE = 144,
     FINALFUNC = fold_data.partial_state_final,
+    MSFUNC = fold_data.partial_state_step,
+    MINVFUNC = fold_data.partial_state_leave,
+    MSTYPE = internal,
+    MFINALFUNC = fold_data.partial_state_final,
     COMBINEFUNC = fold_data.partial_combine,
     SERIALFUNC = fold_data.partial_serialize,
     DESERIALFUNC = fold_data.partial_deserialize,
@@ -74,4 +83,33 @@ CREATE AGGREGATE fold_data.bag(anyelement) (
     PARALLEL = SAFE
 );
 COMMENT ON AGGREGATE fold_data.bag(anyelement) IS 'the input values with their counts, encoded';
+
+-- Merging and finishing states. The values of "result" and "arguments" are ignored: their types
+-- are those of the aggregate's result and arguments.
+
+CREATE FUNCTION fold_data.state_result(
+    aggregate regprocedure, state bytea, result anyelement, VARIADIC arguments "any")
+RETURNS anyelement
+AS 'MODULE_PATHNAME', 'fold_state_result' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.state_result IS 'result of the given aggregate from its encoded state';
+
+CREATE FUNCTION fold_data.merged_state_step(
+    internal, regprocedure, bytea, regprocedure, VARIADIC "any")
+RETURNS internal
+AS 'MODULE_PATHNAME', 'fold_merged_state_step' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.merged_state_step IS 'transition function of merged_state';
+
+CREATE AGGREGATE fold_data.merged_state(
+    aggregate regprocedure, state bytea, state_of regprocedure, VARIADIC arguments "any") (
+    SFUNC = fold_data.merged_state_step,
+    STYPE = internal,
+    SSPACE = 144,
+    FINALFUNC = fold_data.partial_state_final,
+    COMBINEFUNC = fold_data.partial_combine,
+    SERIALFUNC = fold_data.partial_serialize,
+    DESERIALFUNC = fold_data.partial_deserialize,
+    PARALLEL = SAFE
+);
+COMMENT ON AGGREGATE fold_data.merged_state(regprocedure, bytea, regprocedure, VARIADIC "any") IS
+    'encoded state of the given aggregate, from states of aggregates that keep as much or more';
 
