@@ -31,6 +31,10 @@ typedef bool TU_UpdateIndexes;
 	((void) (summarizing),                                                                         \
 	 ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict, arbiters))
 
+/* PG16 returns an error code for a time zone abbreviation, and its kind separately. */
+#define compat_decode_abbreviation(name, kind, offset, zone)                                       \
+	(*(kind) = DecodeTimezoneAbbrev(0, name, offset, zone))
+
 /* PG16 added any_value. */
 #define F_ANY_VALUE InvalidOid
 
@@ -43,6 +47,10 @@ typedef bool TU_UpdateIndexes;
 /* PG16 split this from postgres.h. */
 #include "varatt.h"
 
+#define compat_decode_abbreviation(name, kind, offset, zone)                                       \
+	(DecodeTimezoneAbbrev(0, name, kind, offset, zone, &(DateTimeErrorExtra){0}) != 0              \
+		 ? *(kind) = DYNTZ                                                                         \
+		 : 0)
 #define compat_copy_permissions(query, pstate) ((query)->rteperminfos = (pstate)->p_rteperminfos)
 #define compat_permissions(item) ((item)->p_perminfo)
 

@@ -99,6 +99,13 @@ pin_mutator(Node *node, bool *pinned)
 	return node;
 }
 
+/* A copy that means in every session what the expression means in this one. */
+Node *
+expr_pin_time_zone(Node *expr, bool *pinned)
+{
+	return pin_mutator(expr, pinned);
+}
+
 Query *
 query_pin_time_zone(Query *query)
 {

@@ -196,9 +196,8 @@ bucket_value_argument(Oid funcid)
 	return function.fn_addr == fold_bucket ? BUCKET_VALUE_ARG : -1;
 }
 
-/* Collect the arguments other than the value, if they are all constants. */
-static bool
-constant_arguments(const FuncExpr *call, NullableDatum *args)
+bool
+bucket_constant_arguments(const FuncExpr *call, NullableDatum *args)
 {
 	ListCell *cell;
 
@@ -273,8 +272,8 @@ bucket_call_grid(const FuncExpr *call, BucketGrid *grid)
 
 	if (call->funcid == F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP ||
 		call->funcid == F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ)
-		return constant_arguments(call, args) && date_bin_grid(args, grid);
+		return bucket_constant_arguments(call, args) && date_bin_grid(args, grid);
 
-	return bucket_value_argument(call->funcid) >= 0 && constant_arguments(call, args) &&
+	return bucket_value_argument(call->funcid) >= 0 && bucket_constant_arguments(call, args) &&
 		   fold_bucket_grid(call->funcresulttype, args, grid);
 }

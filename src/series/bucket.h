@@ -23,6 +23,9 @@ typedef struct BucketGrid
 /* The position of the bucketed value among the arguments, or -1 if this is not fold.bucket. */
 extern int bucket_value_argument(Oid funcid);
 
+/* Collect the arguments other than the value.  False unless they are all Consts. */
+extern bool bucket_constant_arguments(const FuncExpr *call, NullableDatum *args);
+
 /*
  * Is this a call of fold.bucket or date_bin whose other arguments are Consts that describe a grid?
  * The call has been through eval_const_expressions.  Invalid arguments give false, not an error.

@@ -63,6 +63,13 @@ zone_wall_time(const pg_tz *zone, TimestampTz instant)
 	return instant + stretch_at(zone, instant).offset;
 }
 
+/* PG_INT64_MAX if the clock does not change after the instant. */
+TimestampTz
+zone_next_change(const pg_tz *zone, TimestampTz instant)
+{
+	return stretch_at(zone, instant).until;
+}
+
 /* The latest wall time that the clock has shown, up to and including this instant. */
 static Timestamp
 latest_wall_time(const pg_tz *zone, TimestampTz instant)

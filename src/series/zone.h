@@ -12,6 +12,7 @@
 
 /* Instants passed to these are finite. */
 extern Timestamp zone_wall_time(const pg_tz *zone, TimestampTz instant);
+extern TimestampTz zone_next_change(const pg_tz *zone, TimestampTz instant);
 extern BucketSpan zone_span(const pg_tz *zone, const Ruler *ruler, TimestampTz instant);
 
 #endif
