@@ -4,7 +4,7 @@ EXTENSION = pg_fold
 EXTVERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(TOP)/pg_fold.control)
 
 # The folders of src/, each using only those before it.
-LAYERS = state types series catalog query capture fold read worker view
+LAYERS = state types series catalog query capture fold read worker view stream
 in_layers = $(wildcard $(TOP)/src/$(1)) \
 	$(foreach layer,$(LAYERS),$(sort $(wildcard $(TOP)/src/$(layer)/$(1))))
 
@@ -36,7 +36,8 @@ include $(PGXS)
 include $(TOP)/src/client/client.mk
 endif
 
-$(DATA_built): $(call in_layers,*.sql)
+# The grants cover every function, so they come last.
+$(DATA_built): $(filter-out %/grants.sql,$(call in_layers,*.sql)) $(TOP)/src/grants.sql
 	cat $^ > $@
 
 $(OBJS): $(call in_layers,*.h)

@@ -64,8 +64,12 @@ typedef bool TU_UpdateIndexes;
 /* PG17 added ALTER TABLE ... SET EXPRESSION. */
 #define compat_sets_expression(subtype) false
 
+/* PG17 made decoded rows plain HeapTuples; before, they came in a wrapper. */
+#define compat_decoded_tuple(row) ((row) != NULL ? &(row)->tuple : NULL)
+
 #else
 #define compat_sets_expression(subtype) ((subtype) == AT_SetExpression)
+#define compat_decoded_tuple(row) (row)
 #endif
 
 /* PG17 added fdw_restrictinfo to foreign paths, and PG18 disabled_nodes. */

@@ -9,9 +9,12 @@
  */
 #include "postgres.h"
 
+#include "access/heapam_xlog.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "access/xloginsert.h"
 #include "commands/matview.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -57,6 +60,22 @@ datarel_mark_populated(Oid relid)
 	if (!RelationIsPopulated(rel))
 		SetMatViewPopulatedState(rel, true);
 	table_close(rel, NoLock);
+}
+
+/* REFRESH empties a relation unseen by logical decoding.  This is the record that TRUNCATE writes.
+ */
+void
+datarel_log_emptied(Oid relid)
+{
+	xl_heap_truncate record = {.dbId = MyDatabaseId, .nrelids = 1};
+
+	if (!XLogLogicalInfoActive())
+		return;
+	XLogBeginInsert();
+	XLogRegisterData((char *) &record, SizeOfHeapTruncate);
+	XLogRegisterData((char *) &relid, sizeof(relid));
+	XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
+	(void) XLogInsert(RM_HEAP_ID, XLOG_HEAP_TRUNCATE);
 }
 
 /* NULL if it does not exist. */

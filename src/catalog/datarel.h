@@ -29,6 +29,7 @@ extern char *datarel_column_type(Oid type, int32 typmod, Oid collation);
 extern void datarel_create(Part part, int id, const char *columns, const char *options, Oid uses,
 						   Oid owner);
 extern void datarel_mark_populated(Oid relid);
+extern void datarel_log_emptied(Oid relid);
 
 extern DataRel *datarel_try_open(Part part, int id, LOCKMODE lockmode);
 extern DataRel *datarel_open(Part part, int id, LOCKMODE lockmode);

@@ -239,6 +239,8 @@ on_emptied(Oid relid)
 		if (id == 0)
 			continue;
 		datarel_mark_populated(relid);
+		if (parts[i] == PART_STORE)
+			datarel_log_emptied(relid);
 		if (parts[i] == PART_LOG)
 			trust_withdraw_all_views(id, NIL);
 		else

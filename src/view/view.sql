@@ -115,6 +115,3 @@ COMMENT ON FUNCTION fold_data.ddl_drop() IS 'internal: clean up after dropped vi
 CREATE EVENT TRIGGER pg_fold_ddl_drop ON sql_drop
 EXECUTE FUNCTION fold_data.ddl_drop();
 ALTER EVENT TRIGGER pg_fold_ddl_drop ENABLE ALWAYS;
-
--- Writers and readers call our functions unawares, so default privileges must not withhold them.
-GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA fold, fold_data TO PUBLIC;
