@@ -42,6 +42,7 @@ TABLE internals;
 BEGIN;
 SELECT fold.create_view('defaults', 'SELECT count(*) FROM m; -- as pasted');
 SELECT fold.create_view('chosen', hourly('m'), max_lag => '90 s', priority => -3, close_after => '2 days');
+SELECT fold.refresh('chosen');
 SELECT view_name, max_lag, priority, close_after, closed_before = date_trunc('hour', closed_before) AS at_an_edge,
        closed_before BETWEEN now() - interval '49 hours' AND clock_timestamp() - interval '2 days' AS closed
 FROM fold.views ORDER BY priority;

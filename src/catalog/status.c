@@ -1,11 +1,13 @@
 /*
  * status.c
- *	  A view's counters, and why it last failed.
+ *	  A view's counters, its closed buckets, and why it last failed.
  *
  * The one row is written by each fold, so it commits with the work that it describes.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 
 #include "catalog/datarel.h"
@@ -18,7 +20,7 @@
 /* A failing view may take this fraction of the worker's time. */
 #define RETRY_SHARE 10
 
-/* The columns of the status relation.  last_error follows them. */
+/* The columns of the status relation.  last_error and closed follow them. */
 static const struct
 {
 	const char *name;
@@ -33,6 +35,9 @@ static const struct
 	{"failures", offsetof(ViewStatus, failures)},
 	{"failed_at", offsetof(ViewStatus, failed_at)},
 	{"failed_after", offsetof(ViewStatus, failed_after)},
+	{"closed_before", offsetof(ViewStatus, closed_before)},
+	{"oldest_open", offsetof(ViewStatus, oldest_open)},
+	{"next_end", offsetof(ViewStatus, next_end)},
 };
 
 #define NCOUNTERS ((int) lengthof(counters))
@@ -43,6 +48,30 @@ counter(ViewStatus *status, int i)
 	return (int64 *) ((char *) status + counters[i].offset);
 }
 
+static Datum
+encode_spans(SpanSet set)
+{
+	Datum *ends = palloc(2 * sizeof(Datum) * set.count);
+	int count = 0;
+
+	for (int i = 0; i < set.count; i++)
+	{
+		ends[count++] = Int64GetDatum(set.spans[i].low);
+		ends[count++] = Int64GetDatum(set.spans[i].high);
+	}
+	return PointerGetDatum(
+		construct_array(ends, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}
+
+static SpanSet
+decode_spans(Datum value)
+{
+	ArrayType *ends = DatumGetArrayTypePCopy(value);
+
+	return (SpanSet){ArrayGetNItems(ARR_NDIM(ends), ARR_DIMS(ends)) / 2,
+					 (Span *) ARR_DATA_PTR(ends)};
+}
+
 void
 status_create(int view, Oid owner)
 {
@@ -51,7 +80,7 @@ status_create(int view, Oid owner)
 	initStringInfo(&columns);
 	for (int i = 0; i < NCOUNTERS; i++)
 		appendStringInfo(&columns, "NULL::int8 AS %s, ", counters[i].name);
-	appendStringInfoString(&columns, "NULL::text AS last_error");
+	appendStringInfoString(&columns, "NULL::text AS last_error, NULL::int8[] AS closed");
 
 	datarel_create(PART_STATUS, view, columns.data, "vacuum_truncate = off",
 				   part_relid(PART_TRUST, view), owner);
@@ -64,14 +93,16 @@ status_read(int view, Snapshot snapshot, ViewStatus *status)
 	TableScanDesc scan = table_beginscan(data->rel, snapshot, 0, NULL);
 	TupleTableSlot *slot = table_slot_create(data->rel, NULL);
 
-	memset(status, 0, sizeof(*status));
+	*status = (ViewStatus){
+		.closed_before = DT_NOBEGIN, .oldest_open = PG_INT64_MAX, .next_end = DT_NOEND};
 	if (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
-		slot_getsomeattrs(slot, NCOUNTERS + 1);
+		slot_getsomeattrs(slot, NCOUNTERS + 2);
 		for (int i = 0; i < NCOUNTERS; i++)
 			*counter(status, i) = DatumGetInt64(slot->tts_values[i]);
 		if (!slot->tts_isnull[NCOUNTERS])
 			status->last_error = TextDatumGetCString(slot->tts_values[NCOUNTERS]);
+		status->closed = decode_spans(slot->tts_values[NCOUNTERS + 1]);
 		status->tid = slot->tts_tid;
 	}
 
@@ -85,8 +116,8 @@ void
 status_write(int view, ViewStatus *status)
 {
 	DataRel *data = datarel_open(PART_STATUS, view, RowExclusiveLock);
-	Datum values[NCOUNTERS + 1] = {0};
-	bool nulls[NCOUNTERS + 1] = {0};
+	Datum values[NCOUNTERS + 2] = {0};
+	bool nulls[NCOUNTERS + 2] = {0};
 
 	for (int i = 0; i < NCOUNTERS; i++)
 		values[i] = Int64GetDatum(*counter(status, i));
@@ -94,6 +125,7 @@ status_write(int view, ViewStatus *status)
 		values[NCOUNTERS] = CStringGetTextDatum(status->last_error);
 	else
 		nulls[NCOUNTERS] = true;
+	values[NCOUNTERS + 1] = encode_spans(status->closed);
 
 	datarel_put(data, ItemPointerIsValid(&status->tid) ? &status->tid : NULL, values, nulls);
 	datarel_close(data);

@@ -9,6 +9,8 @@
 #include "storage/itemptr.h"
 #include "utils/snapshot.h"
 
+#include "catalog/spans.h"
+
 /* Durations are in microseconds. */
 typedef struct ViewStatus
 {
@@ -22,6 +24,12 @@ typedef struct ViewStatus
 	int64 failed_at;
 	int64 failed_after;
 	char *last_error; /* NULL unless the view is failing */
+
+	SpanSet closed;			   /* buckets */
+	TimestampTz closed_before; /* where the first bucket that is not closed begins */
+	int64 oldest_open;		   /* of the trusted buckets with rows, none before this is open */
+	TimestampTz next_end;	   /* nothing more can be closed until close_after past this */
+
 	ItemPointerData tid;
 } ViewStatus;
 

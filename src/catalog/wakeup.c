@@ -4,7 +4,7 @@
  *
  * A database has at most one worker, and only while there is work.  A worker that leaves with work
  * due later hands the time to the cluster's timer, a process with no database connection.  They
- * meet in a table small enough for the server's spare shared memory, so nothing is preloaded.
+ * meet in a table small enough for the server's spare shared memory, so preloading is optional.
  *
  * No result depends on any of this.  Whatever fails is tried again by the next commit or read.
  */
@@ -43,6 +43,7 @@ typedef struct Database
 	Process worker;
 	WakeupNews news;
 	TimestampTz return_at; /* when the timer is to start the worker, or zero */
+	bool settled;		   /* the last worker left with nothing to do until then */
 } Database;
 
 typedef struct Shared
@@ -54,6 +55,7 @@ typedef struct Shared
 
 static Shared *shared = NULL;
 static Database *my_database = NULL; /* in a worker */
+static bool timer_is_permanent = false;
 static bool commit_leaves_work = false;
 static bool commit_is_urgent = false;
 
@@ -94,7 +96,8 @@ find_database(Oid oid, TimestampTz now)
 
 		if (database->oid == oid)
 			return database;
-		if (unused == NULL && !is_present(&database->worker, now) && database->return_at == 0)
+		if (!is_present(&database->worker, now) && database->return_at == 0 &&
+			(unused == NULL || (unused->settled && !database->settled)))
 			unused = database;
 	}
 	if (unused != NULL)
@@ -102,21 +105,12 @@ find_database(Oid oid, TimestampTz now)
 	return unused;
 }
 
-/* Start the process unless it is there: a worker, or the timer if there is no database. */
-static bool
-ensure_started(Process *process, Oid database, TimestampTz now)
+/* A worker, or the timer if there is no database. */
+static BackgroundWorker
+describe_process(Oid database)
 {
 	const char *name = OidIsValid(database) ? "pg_fold worker" : "pg_fold timer";
 	BackgroundWorker worker = {0};
-	bool present;
-
-	SpinLockAcquire(&shared->mutex);
-	present = is_present(process, now);
-	if (!present)
-		process->started_at = now;
-	SpinLockRelease(&shared->mutex);
-	if (present)
-		return true;
 
 	worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
 	if (OidIsValid(database))
@@ -129,6 +123,25 @@ ensure_started(Process *process, Oid database, TimestampTz now)
 	strlcpy(worker.bgw_library_name, "pg_fold", BGW_MAXLEN);
 	strlcpy(worker.bgw_function_name, OidIsValid(database) ? "fold_worker_main" : "fold_timer_main",
 			BGW_MAXLEN);
+	return worker;
+}
+
+/* Start the process unless it is there. */
+static bool
+ensure_started(Process *process, Oid database, TimestampTz now)
+{
+	BackgroundWorker worker;
+	bool present;
+
+	SpinLockAcquire(&shared->mutex);
+	present = is_present(process, now) || (process == &shared->timer && timer_is_permanent);
+	if (!present)
+		process->started_at = now;
+	SpinLockRelease(&shared->mutex);
+	if (present)
+		return true;
+
+	worker = describe_process(database);
 	if (RegisterDynamicBackgroundWorker(&worker, NULL))
 		return true;
 
@@ -186,6 +199,17 @@ void
 wakeup_init(void)
 {
 	RegisterXactCallback(on_transaction_event, NULL);
+
+	if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)
+	{
+		BackgroundWorker timer = describe_process(InvalidOid);
+
+		timer.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
+		timer.bgw_restart_time = START_RETRY / USECS_PER_SEC;
+		timer.bgw_main_arg = BoolGetDatum(true);
+		RegisterBackgroundWorker(&timer);
+		timer_is_permanent = true;
+	}
 }
 
 void
@@ -202,6 +226,26 @@ wakeup_if_absent(void)
 {
 	attach();
 	tell_worker(false, 0, true);
+}
+
+/*
+ * A restart forgets when buckets are to close, so any use of a view has the worker look, once.
+ * This reads no table and needs no transaction.
+ */
+void
+wakeup_on_first_use(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Database *database;
+	bool idle;
+
+	attach();
+	SpinLockAcquire(&shared->mutex);
+	database = find_database(MyDatabaseId, now);
+	idle = database != NULL && database->settled && database->return_at == 0;
+	SpinLockRelease(&shared->mutex);
+	if (!idle)
+		tell_worker(false, 0, true);
 }
 
 void
@@ -251,6 +295,7 @@ wakeup_worker_arrive(Oid database)
 		return false;
 	}
 	my_database->return_at = 0;
+	my_database->settled = false;
 	return arrive(&my_database->worker);
 }
 
@@ -290,6 +335,7 @@ wakeup_worker_leave(TimestampTz return_at, bool regardless)
 		my_database->worker.latch = NULL;
 	else
 		my_database->return_at = 0;
+	my_database->settled = leaving;
 	timer = shared->timer.latch;
 	SpinLockRelease(&shared->mutex);
 
@@ -306,9 +352,32 @@ wakeup_timer_arrive(void)
 	return arrive(&shared->timer);
 }
 
+/* Have a database's worker look for work at the next ring.  False if another is still starting. */
+bool
+wakeup_timer_visit(Oid oid)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Database *database = NULL;
+	bool starting = false;
+
+	SpinLockAcquire(&shared->mutex);
+	for (int i = 0; i < MAX_DATABASES; i++)
+	{
+		Process *worker = &shared->databases[i].worker;
+
+		starting |= worker->latch == NULL && is_present(worker, now);
+	}
+	if (!starting)
+		database = find_database(oid, now);
+	if (database != NULL && database->worker.latch == NULL)
+		database->return_at = now;
+	SpinLockRelease(&shared->mutex);
+	return database != NULL;
+}
+
 /*
  * Start the workers that are due, and return when to ring again.  With DT_NOEND, the timer has
- * given up its place.
+ * given up its place, unless it is permanent.
  */
 TimestampTz
 wakeup_timer_ring(void)
@@ -340,7 +409,7 @@ wakeup_timer_ring(void)
 		if (shared->databases[i].return_at != 0)
 			next = Min(next, shared->databases[i].return_at);
 	}
-	if (next == DT_NOEND)
+	if (next == DT_NOEND && !timer_is_permanent)
 		shared->timer.latch = NULL;
 	SpinLockRelease(&shared->mutex);
 	return next;

@@ -19,6 +19,7 @@ extern void wakeup_init(void);
 /* For sessions. */
 extern void wakeup_at_commit(bool at_once);
 extern void wakeup_if_absent(void);
+extern void wakeup_on_first_use(void);
 extern void wakeup_hurry(int log);
 
 /* For the worker. */
@@ -28,6 +29,7 @@ extern bool wakeup_worker_leave(TimestampTz return_at, bool regardless);
 
 /* For the timer. */
 extern bool wakeup_timer_arrive(void);
+extern bool wakeup_timer_visit(Oid oid);
 extern TimestampTz wakeup_timer_ring(void);
 
 #endif

@@ -112,10 +112,11 @@ count_row(TupleTableSlot *stored, void *count)
 
 /* Returns what is then trusted.  Call it as the view's owner, if there is no obstacle. */
 SpanSet
-build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step, ViewStatus *status)
+build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step, Outlets *outlets,
+		   ViewStatus *status)
 {
 	const ViewPlan *plan = view->plan;
-	Store *store = store_open(view, snapshot, RowExclusiveLock);
+	Store *store = store_open_to_write(view, snapshot, outlets, true);
 	Builder builder = {store, finisher_create(plan, store_spill(store), true), status};
 	Recompute job = {builder.finisher, snapshot, spans_invert(trusted), .receive = store_row,
 					 .arg = &builder};

@@ -6,11 +6,12 @@
 #define FOLD_BUILD_H
 
 #include "catalog/status.h"
+#include "fold/store.h"
 #include "query/cache.h"
 #include "query/obstacle.h"
 
 extern bool build_obstacle(const View *view, Obstacle *obstacle);
 extern SpanSet build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step,
-						  ViewStatus *status);
+						  Outlets *outlets, ViewStatus *status);
 
 #endif

@@ -41,7 +41,9 @@ typedef struct ViewPass
 	Trust trust;
 	SpanSet trusted;
 	ViewStatus status;
+	Outlets outlets;
 	bool folded;
+	bool built;
 	bool touched; /* is the status to be written? */
 } ViewPass;
 
@@ -133,8 +135,12 @@ open_view(void *arg)
 {
 	ViewPass *work = arg;
 	const View *view = view_open(work->id);
+	RoleSwitch saved;
 
 	view_check_privileges(view);
+	role_enter(view->owner, &saved);
+	closing_begin(&work->outlets.closing, view, &work->status, work->pass->time);
+	role_leave(&saved);
 	work->trusted = view_trusted_buckets(view, &work->trust);
 	work->view = view;
 }
@@ -158,7 +164,7 @@ fold_changes(void *arg)
 	merge.changes = groups_create(view->plan, maintenance_work_mem, false);
 	totals = delta_collect(view, work->snapshot, merge.changes);
 
-	merge.arg = merge.store = store_open(view, work->snapshot, RowExclusiveLock);
+	merge.arg = merge.store = store_open_to_write(view, work->snapshot, &work->outlets, false);
 	merge.finisher = finisher_create(view->plan, store_spill(merge.store), true);
 	merge_changes(&merge);
 	groups_destroy(merge.changes);
@@ -187,13 +193,29 @@ build(void *arg)
 
 	role_enter(work->view->owner, &saved);
 	work->trusted = build_view(work->view, work->snapshot, work->trusted,
-							   work->pass->refreshed_view == 0, &status);
+							   work->pass->refreshed_view == 0, &work->outlets, &status);
 	role_leave(&saved);
 
 	work->status = status;
 	work->status.last_error = NULL;
 	work->status.failures = 0;
-	work->pass->progress = work->touched = true;
+	work->pass->progress = work->touched = work->built = true;
+}
+
+static void
+close_buckets(void *arg)
+{
+	ViewPass *work = arg;
+	TimestampTz next_end = work->status.next_end;
+	RoleSwitch saved;
+
+	role_enter(work->view->owner, &saved);
+	work->touched |=
+		closing_finish(&work->outlets.closing, work->trusted, work->built, &work->status);
+	role_leave(&saved);
+
+	if (work->pass->refreshed_view != 0 && work->status.next_end < next_end)
+		wakeup_at_commit(false);
 }
 
 static void
@@ -279,6 +301,12 @@ fold_view(ViewPass *work, bool has_entries)
 		note_failure(work, error->message, started);
 		wakeup_at_commit(true);
 	}
+
+	if (work->view->plan->closing != NULL && (error = attempt(close_buckets, work)) != NULL)
+	{
+		note_failure(work, error->message, started);
+		work->trusted = SPANS_NONE;
+	}
 	work->status.fold_time += GetCurrentTimestamp() - started;
 }
 
@@ -324,7 +352,6 @@ pass_run(Pass *pass)
 {
 	bool wait = pass->refreshed_view != 0;
 	List *views;
-	TimestampTz time;
 	Snapshot snapshot;
 	LogHead head;
 
@@ -332,7 +359,7 @@ pass_run(Pass *pass)
 		return false;
 
 	CommandCounterIncrement();
-	time = GetCurrentTimestamp();
+	pass->time = GetCurrentTimestamp();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	if (buffer_hides_rows(pass->log, snapshot))
@@ -343,7 +370,7 @@ pass_run(Pass *pass)
 	{
 		PushActiveSnapshot(snapshot);
 		fold_views(pass, views, snapshot, head.has_entries);
-		pass->consumed = log_consume(pass->log, snapshot, time);
+		pass->consumed = log_consume(pass->log, snapshot, pass->time);
 		pass->progress |= pass->consumed > 0;
 		PopActiveSnapshot();
 	}

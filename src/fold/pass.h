@@ -20,8 +20,9 @@ typedef struct Pass
 	/* Deadlines count from here, if it is not zero. */
 	TimestampTz pending_since;
 
-	int64 consumed; /* out: entries of the log */
-	bool progress;	/* out: was anything folded or built? */
+	TimestampTz time; /* out: just before its snapshot */
+	int64 consumed;	  /* out: entries of the log */
+	bool progress;	  /* out: was anything folded or built? */
 } Pass;
 
 extern bool pass_lock(int log, bool wait);

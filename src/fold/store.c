@@ -20,6 +20,7 @@
 #include "fold/keys.h"
 #include "fold/poll.h"
 #include "fold/store.h"
+#include "fold/unchanged.h"
 #include "query/layout.h"
 
 #define FEW_SEARCHES 8
@@ -36,6 +37,10 @@ struct Store
 	int searches;
 	int64 newest; /* no indexed group is in a later bucket */
 	MemoryContext context;
+
+	Outlets *outlets;
+	SpanSet closed;	 /* rows of these buckets are written closed */
+	HTAB *unchanged; /* in a build, the rows that it has found to be right */
 
 	Relation index; /* each is NULL if the view has no use for it */
 	IndexScanDesc index_scan;
@@ -80,11 +85,12 @@ store_create(int view, const ViewPlan *plan, Oid owner)
 						 store_column_type(plan, i), layout_column_name(plan, i));
 	datarel_create(PART_STORE, view, columns.data, "fillfactor = 70, vacuum_truncate = off",
 				   part_relid(PART_DEFINITION, view), owner);
+	admin_execute("ALTER TABLE %s REPLICA IDENTITY FULL", part_qualified_name(PART_STORE, view));
 	spill_create(view, plan, owner);
 
 	if (keys != NIL)
 		create_key_index(PART_STORE_BY_BUCKET, view, plan, keys);
-	if (plan->timeline != NULL && list_length(keys) > 1)
+	if ((plan->timeline != NULL || plan->closing != NULL) && list_length(keys) > 1)
 		create_key_index(PART_STORE_BY_KEY, view, plan,
 						 lappend_int(list_copy_tail(keys, 1), linitial_int(keys)));
 	if (plan->overflow_column >= 0)
@@ -126,6 +132,19 @@ store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode)
 	}
 	if (plan->nkeys == 0)
 		store->table_scan = table_beginscan(store->data->rel, snapshot, 0, NULL);
+	return store;
+}
+
+/* Only a store opened for building can tell which of its rows have been put. */
+Store *
+store_open_to_write(const View *view, Snapshot snapshot, Outlets *outlets, bool building)
+{
+	Store *store = store_open(view, snapshot, RowExclusiveLock);
+
+	store->outlets = outlets;
+	store->closed = building ? closing_for_build(&outlets->closing) : outlets->closing.closed;
+	if (building)
+		store->unchanged = places_create();
 	return store;
 }
 
@@ -351,6 +370,19 @@ discard_shelves(Store *store, TupleTableSlot *stored, const Row *row)
 	}
 }
 
+static bool
+is_closed(Store *store, TupleTableSlot *stored, const Row *row)
+{
+	Closing *closing = &store->outlets->closing;
+	int64 bucket = closing_position(store->plan, row->values, row->nulls);
+
+	if (spans_contain(store->closed, bucket) ||
+		(stored != NULL && DatumGetBool(stored->tts_values[store->plan->closed_column])))
+		return true;
+	closing->oldest_open = Min(closing->oldest_open, bucket);
+	return false;
+}
+
 /* Replace a stored group.  "stored" is NULL for a new one, and "row" for one that is no more. */
 void
 store_put(Store *store, TupleTableSlot *stored, const Row *row)
@@ -374,12 +406,24 @@ store_put(Store *store, TupleTableSlot *stored, const Row *row)
 			row->values[overflow] =
 				Int32GetDatum((int32) keys_hash(store->keys, row->values, row->nulls));
 	}
+	if (store->plan->closed_column >= 0)
+		row->values[store->plan->closed_column] = BoolGetDatum(is_closed(store, stored, row));
+
+	if (stored != NULL && row_is_unchanged(store->plan, stored, row))
+	{
+		if (store->unchanged != NULL)
+			places_add(store->unchanged, &stored->tts_tid);
+		return;
+	}
+	if (stored != NULL)
+		row_keep_toasted(stored, row);
 	datarel_put(store->data, stored != NULL ? &stored->tts_tid : NULL, row->values, row->nulls);
 }
 
 void
 store_remove_unless_put(Store *store, TupleTableSlot *stored)
 {
-	if (table_tuple_satisfies_snapshot(store->data->rel, stored, SnapshotSelf))
+	if (!places_contain(store->unchanged, &stored->tts_tid) &&
+		table_tuple_satisfies_snapshot(store->data->rel, stored, SnapshotSelf))
 		store_put(store, stored, NULL);
 }

@@ -7,10 +7,17 @@
 
 #include "storage/lockdefs.h"
 
+#include "fold/closing.h"
 #include "fold/finish.h"
 #include "query/cache.h"
 
 typedef struct Store Store;
+
+/* What follows the writes to a view's store during a pass. */
+typedef struct Outlets
+{
+	Closing closing;
+} Outlets;
 
 /* The slot has all its columns extracted. */
 typedef void (*StoreVisitor)(TupleTableSlot *stored, void *arg);
@@ -19,6 +26,8 @@ extern void store_create(int view, const ViewPlan *plan, Oid owner);
 extern char *store_column_type(const ViewPlan *plan, int column);
 
 extern Store *store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode);
+extern Store *store_open_to_write(const View *view, Snapshot snapshot, Outlets *outlets,
+								  bool building);
 extern int64 store_close(Store *store);
 extern Spill *store_spill(const Store *store);
 

@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
+#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -24,7 +25,8 @@ add_column(List **columns, const char *name, void *like)
 static bool
 choose_index_keys(ViewPlan *plan)
 {
-	int bucket = plan->timeline != NULL ? plan->timeline->key : -1;
+	const Timeline *leading = plan->timeline != NULL ? plan->timeline : plan->closing;
+	int bucket = leading != NULL ? leading->key : -1;
 	bool unbounded = false;
 
 	if (bucket >= 0)
@@ -44,6 +46,9 @@ layout_store(ViewPlan *plan)
 {
 	List *columns = NIL;
 
+	if (plan->timeline != NULL && TypeCategory(plan->timeline->column_type) == TYPCATEGORY_DATETIME)
+		plan->closing = plan->timeline;
+
 	for (int i = 0; i < plan->nkeys; i++)
 		add_column(&columns, psprintf("key_%d", i + 1), plan->keys[i].expr);
 	for (int i = 0; i < plan->noutputs; i++)
@@ -57,9 +62,11 @@ layout_store(ViewPlan *plan)
 	}
 	plan->nresults = list_length(columns);
 
-	plan->visible_column = plan->overflow_column = plan->state_column = -1;
+	plan->visible_column = plan->closed_column = plan->overflow_column = plan->state_column = -1;
 	if (plan->having != NULL)
 		plan->visible_column = add_column(&columns, "visible", plan->having);
+	if (plan->closing != NULL)
+		plan->closed_column = add_column(&columns, "closed", makeBoolConst(false, true));
 	if (choose_index_keys(plan))
 		plan->overflow_column =
 			add_column(&columns, "overflow", makeNullConst(INT4OID, -1, InvalidOid));

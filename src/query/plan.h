@@ -90,6 +90,7 @@ typedef struct ViewPlan
 	Bitmapset *columns; /* of the source, that the view depends on */
 	List *filter;		/* implicitly ANDed */
 	Timeline *timeline; /* NULL if no key is a bucket */
+	Timeline *closing;	/* NULL unless a key is a bucket of time; the store's index leads with it */
 
 	int nkeys;
 	PlanKey *keys;
@@ -111,6 +112,7 @@ typedef struct ViewPlan
 	 */
 	int nresults;		 /* keys and outputs together */
 	int visible_column;	 /* does the group pass HAVING? */
+	int closed_column;	 /* has the group's bucket been closed? */
 	int overflow_column; /* hash of keys that are too long to index, else NULL */
 	int state_column;	 /* the first of the states */
 	TupleDesc store_desc;

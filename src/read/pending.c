@@ -159,6 +159,8 @@ read_trust(const Pending *pending)
 
 	if (!trust_is_complete(&trust))
 		wakeup_if_absent();
+	else if (pending->view->plan->closing != NULL)
+		wakeup_on_first_use();
 	return view_trusted_buckets(pending->view, &trust);
 }
 

@@ -7,7 +7,6 @@
 #include "access/table.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "optimizer/plancat.h"
@@ -17,12 +16,11 @@
 #include "utils/timestamp.h"
 
 #include "capture/log.h"
-#include "catalog/attempt.h"
 #include "catalog/objects.h"
 #include "catalog/status.h"
+#include "catalog/trust.h"
 #include "catalog/wakeup.h"
 #include "compat.h"
-#include "query/cache.h"
 
 enum
 {
@@ -101,19 +99,6 @@ report_backlog(Report *report, const LogHead *head)
 				 head->has_entries ? Max(GetCurrentTimestamp() - head->first.since, 0) : 0);
 }
 
-/* Buckets before the one that holds this instant are closed. */
-static void
-report_closing(void *arg)
-{
-	Report *report = arg;
-	const Timeline *timeline = view_open(report->view)->plan->timeline;
-	TimestampTz instant = GetCurrentTimestamp() - report->options.close_after;
-
-	if (timeline != NULL && timeline->column_type == TIMESTAMPTZOID)
-		put(report, COLUMN_CLOSED_BEFORE,
-			TimestampTzGetDatum(timeline_bucket_start(timeline, instant)));
-}
-
 /* An estimate, since the rows still to come have not been counted. */
 static double
 build_progress(Oid source, const ViewStatus *status)
@@ -152,6 +137,8 @@ report_view(Report *report, bool show_error)
 	view_options(report->view, &report->options);
 	if (!head.paused && (head.has_entries || !built))
 		wakeup_if_absent();
+	else if (!head.paused && status.next_end != DT_NOEND)
+		wakeup_on_first_use();
 
 	put(report, COLUMN_SOURCE, ObjectIdGetDatum(source));
 	put(report, COLUMN_STATE,
@@ -165,6 +152,8 @@ report_view(Report *report, bool show_error)
 	put(report, COLUMN_GROUPS_RECOMPUTED, Int64GetDatum(status.groups_recomputed));
 	put_duration(report, COLUMN_FOLD_TIME, status.fold_time);
 	put(report, COLUMN_MISSED_DEADLINES, Int64GetDatum(status.missed_deadlines));
+	if (status.closed_before != DT_NOBEGIN)
+		put(report, COLUMN_CLOSED_BEFORE, TimestampTzGetDatum(status.closed_before));
 	if (status.last_error != NULL && show_error)
 		put(report, COLUMN_LAST_ERROR, CStringGetTextDatum(status.last_error));
 	put_duration(report, COLUMN_MAX_LAG, report->options.max_lag);
@@ -174,13 +163,6 @@ report_view(Report *report, bool show_error)
 		Int64GetDatum(part_size(PART_STORE, report->view) + part_size(PART_SPILL, report->view)));
 	put(report, COLUMN_LOG_BYTES, Int64GetDatum(part_size(PART_LOG, report->log)));
 	put(report, COLUMN_BUILD_PROGRESS, Float8GetDatum(built ? 1 : build_progress(source, &status)));
-
-	/* Monitoring must not wait behind DDL on the table, nor fail along with a view. */
-	if (ConditionalLockRelationOid(source, AccessShareLock))
-	{
-		attempt(report_closing, report);
-		UnlockRelationOid(source, AccessShareLock);
-	}
 }
 
 Datum

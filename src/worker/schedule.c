@@ -33,6 +33,9 @@
 #define MAX_LOCK_BACKOFF (250 * MILLISECOND)
 #define MAX_ERROR_BACKOFF (30 * USECS_PER_SEC)
 
+/* Tiny buckets are closed together, at this interval or half of max_lag. */
+#define CLOSING_INTERVAL (250 * MILLISECOND)
+
 /* Vacuum after this many dead rows, and for at most this fraction of the time. */
 #define TIDY_ENTRIES 512
 #define ENTRIES_PER_PASS 8
@@ -128,6 +131,9 @@ due_time(const Source *source, bool hurry)
 
 	if (!source->surveyed)
 		return source->not_before;
+
+	due = Min(
+		due, Max(survey->close_at, source->pass.time + Min(CLOSING_INTERVAL, survey->max_lag / 2)));
 
 	if (survey->pending_since != DT_NOEND)
 	{
@@ -246,6 +252,7 @@ schedule_run(int hurry_log)
 	List *list = list_sources(&outlook.expecting);
 	ListCell *cell;
 
+	outlook.has_sources = list != NIL;
 	foreach (cell, list)
 	{
 		Source *source = lfirst(cell);

@@ -13,6 +13,7 @@ typedef struct Outlook
 	int64 tick;			  /* how soon to look again, should a commit have come */
 	bool progress;		  /* has something just been folded or built? */
 	bool expecting;		  /* may work appear without our being told? */
+	bool has_sources;
 } Outlook;
 
 extern Outlook schedule_run(int hurry_log);

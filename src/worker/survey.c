@@ -40,13 +40,14 @@ survey_view(int view, Survey *survey)
 	survey->priority = Max(survey->priority, options.priority);
 
 	trust = trust_read(view, GetActiveSnapshot());
+	status_read(view, GetActiveSnapshot(), &status);
 	if (trust.withdrawals != NIL)
 		survey->build_at = DT_NOBEGIN;
 	else if (!trust_is_complete(&trust))
-	{
-		status_read(view, GetActiveSnapshot(), &status);
 		survey->build_at = Min(survey->build_at, status_retry_time(&status));
-	}
+
+	if (trust.granted.count > 0 && status.next_end != DT_NOEND)
+		survey->close_at = Min(survey->close_at, status.next_end + options.close_after);
 	return true;
 }
 
@@ -57,7 +58,7 @@ survey_source(int log, Survey *survey)
 	LogHead head;
 	ListCell *cell;
 
-	*survey = (Survey){PG_INT64_MAX, PG_INT32_MIN, DT_NOEND, DT_NOEND};
+	*survey = (Survey){PG_INT64_MAX, PG_INT32_MIN, DT_NOEND, DT_NOEND, DT_NOEND};
 	if (!try_lock(PART_LOG, log) || !try_lock(PART_LOG_INDEX, log))
 		return false;
 

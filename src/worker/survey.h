@@ -13,6 +13,7 @@ typedef struct Survey
 	int32 priority;			   /* the greatest */
 	TimestampTz pending_since; /* DT_NOEND if nothing is to be folded */
 	TimestampTz build_at;	   /* DT_NOEND if nothing is to be built */
+	TimestampTz close_at;	   /* DT_NOEND if nothing is to be closed */
 } Survey;
 
 extern bool survey_source(int log, Survey *survey);

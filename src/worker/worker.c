@@ -16,6 +16,7 @@
 
 #include "catalog/wakeup.h"
 #include "worker/schedule.h"
+#include "worker/timer.h"
 #include "worker/yield.h"
 
 #define IDLE_TIME (3 * USECS_PER_SEC)
@@ -23,8 +24,13 @@
 /* The timer is asked to ring this long before the work is due, since starting takes a moment. */
 #define START_TIME (USECS_PER_SEC / 2)
 
+/* A wait does not notice a step of the clock. */
+#define MAX_TIMER_SLEEP USECS_PER_MINUTE
+
+#define VISIT_POLL (USECS_PER_SEC / 50)
+
 PGDLLEXPORT void fold_worker_main(Datum database);
-PGDLLEXPORT void fold_timer_main(Datum unused);
+PGDLLEXPORT void fold_timer_main(Datum permanent);
 
 static void
 handle_signals(void)
@@ -121,6 +127,8 @@ fold_worker_main(Datum database)
 		}
 		else if (now >= busy_at + IDLE_TIME && try_to_leave(&outlook, now))
 			return;
+		if (!outlook.has_sources && try_to_leave(&outlook, now))
+			return;
 
 		MemoryContextReset(round);
 		sleep_until(Min(outlook.next_due, now + outlook.tick));
@@ -128,15 +136,29 @@ fold_worker_main(Datum database)
 }
 
 void
-fold_timer_main(Datum unused)
+fold_timer_main(Datum permanent)
 {
 	TimestampTz next;
+	List *unvisited = NIL;
 
 	handle_signals();
 	if (!wakeup_timer_arrive())
 		return;
 
-	/* A wait is limited to what fits in 32 bits of milliseconds. */
-	while ((next = wakeup_timer_ring()) != DT_NOEND)
-		sleep_until(Min(next, GetCurrentTimestamp() + USECS_PER_HOUR));
+	if (DatumGetBool(permanent))
+		unvisited = timer_list_databases();
+
+	for (;;)
+	{
+		/* One at a time, to leave the server's worker slots to others. */
+		if (unvisited != NIL && wakeup_timer_visit(linitial_oid(unvisited)))
+			unvisited = list_delete_first(unvisited);
+
+		next = wakeup_timer_ring();
+		if (unvisited != NIL)
+			next = Min(next, GetCurrentTimestamp() + VISIT_POLL);
+		if (next == DT_NOEND && !DatumGetBool(permanent))
+			return;
+		sleep_until(Min(next, GetCurrentTimestamp() + MAX_TIMER_SLEEP));
+	}
 }
