@@ -40,6 +40,7 @@ static const char *const part_prefixes[] = {
 	[PART_SPILL] = "spill_",
 	[PART_TRUST] = "trust_",
 	[PART_STATUS] = "status_",
+	[PART_PUBLISHED] = "published_",
 	[PART_PENDING] = "pending_",
 	[PART_PENDING_KEYS] = "pending_keys_",
 	[PART_LOG] = "log_",

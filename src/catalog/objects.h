@@ -20,6 +20,7 @@ typedef enum Part
 	PART_SPILL,			  /* the values of large bags */
 	PART_TRUST,
 	PART_STATUS,
+	PART_PUBLISHED, /* the link to the table of fold.publish */
 	PART_PENDING,
 	PART_PENDING_KEYS,
 	PART_LOG,

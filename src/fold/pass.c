@@ -271,6 +271,8 @@ fold_view(ViewPass *work, bool has_entries)
 		refuse_mid_statement(work->pass->log);
 	work->trust = trust_read(work->id, work->snapshot);
 	status_read(work->id, work->snapshot, &work->status);
+	work->outlets.publisher = publisher_begin(work->id, work->snapshot, work->id == refreshed_view);
+	work->pass->publishers = lappend(work->pass->publishers, work->outlets.publisher);
 
 	/* Whatever has changed may be what a failing view was waiting for. */
 	if (has_entries || work->trust.withdrawals != NIL)
@@ -376,5 +378,8 @@ pass_run(Pass *pass)
 	}
 	UnregisterSnapshot(snapshot);
 	CommandCounterIncrement();
+
+	for (; pass->publishers != NIL; pass->publishers = list_delete_first(pass->publishers))
+		publisher_finish(linitial(pass->publishers));
 	return wait || !head.paused;
 }

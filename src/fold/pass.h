@@ -6,6 +6,7 @@
 #define FOLD_PASS_H
 
 #include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
 
 typedef struct Pass
 {
@@ -23,6 +24,8 @@ typedef struct Pass
 	TimestampTz time; /* out: just before its snapshot */
 	int64 consumed;	  /* out: entries of the log */
 	bool progress;	  /* out: was anything folded or built? */
+
+	List *publishers; /* to be finished last of all */
 } Pass;
 
 extern bool pass_lock(int log, bool wait);

@@ -145,6 +145,7 @@ store_open_to_write(const View *view, Snapshot snapshot, Outlets *outlets, bool 
 	store->closed = building ? closing_for_build(&outlets->closing) : outlets->closing.closed;
 	if (building)
 		store->unchanged = places_create();
+	publisher_begin_batch(outlets->publisher, view->plan);
 	return store;
 }
 
@@ -168,6 +169,8 @@ store_close(Store *store)
 	if (store->spill != NULL)
 		spill_close(store->spill);
 	datarel_close(store->data);
+	if (store->outlets != NULL)
+		publisher_end_batch(store->outlets->publisher);
 	return store->growth;
 }
 
@@ -389,6 +392,7 @@ store_put(Store *store, TupleTableSlot *stored, const Row *row)
 {
 	int overflow = store->plan->overflow_column;
 
+	publisher_note(store->outlets->publisher, stored, row);
 	store->growth += (row != NULL) - (stored != NULL);
 	if (stored != NULL && store->spill != NULL)
 		discard_shelves(store, stored, row);

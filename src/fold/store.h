@@ -9,6 +9,7 @@
 
 #include "fold/closing.h"
 #include "fold/finish.h"
+#include "fold/publish.h"
 #include "query/cache.h"
 
 typedef struct Store Store;
@@ -17,6 +18,7 @@ typedef struct Store Store;
 typedef struct Outlets
 {
 	Closing closing;
+	Publisher *publisher;
 } Outlets;
 
 /* The slot has all its columns extracted. */

@@ -21,6 +21,7 @@
 #include "catalog/trust.h"
 #include "catalog/wakeup.h"
 #include "compat.h"
+#include "fold/published.h"
 
 enum
 {
@@ -42,6 +43,7 @@ enum
 	COLUMN_STORE_BYTES,
 	COLUMN_LOG_BYTES,
 	COLUMN_BUILD_PROGRESS,
+	COLUMN_PUBLISHED_TABLE,
 	NUM_COLUMNS
 };
 
@@ -123,6 +125,27 @@ build_progress(Oid source, const ViewStatus *status)
 	return Min((double) status->rows_built / Max(rows, 1), 0.99);
 }
 
+/* The view's own error, if it has one, takes the place of its table's. */
+static void
+report_published(Report *report, bool paused, bool show_error)
+{
+	Oid link = part_relid(PART_PUBLISHED, report->view);
+	PublishedState state;
+
+	if (!OidIsValid(link))
+		return;
+	LockRelationOid(link, AccessShareLock);
+	if (part_relid(PART_PUBLISHED, report->view) != link)
+		return;
+
+	state = published_read(report->view, GetActiveSnapshot());
+	if (!paused && !published_is_in_step(&state))
+		wakeup_if_absent();
+	put(report, COLUMN_PUBLISHED_TABLE, ObjectIdGetDatum(published_table(report->view)));
+	if (state.last_error != NULL && show_error)
+		put(report, COLUMN_LAST_ERROR, CStringGetTextDatum(state.last_error));
+}
+
 static void
 report_view(Report *report, bool show_error)
 {
@@ -152,6 +175,7 @@ report_view(Report *report, bool show_error)
 	put(report, COLUMN_GROUPS_RECOMPUTED, Int64GetDatum(status.groups_recomputed));
 	put_duration(report, COLUMN_FOLD_TIME, status.fold_time);
 	put(report, COLUMN_MISSED_DEADLINES, Int64GetDatum(status.missed_deadlines));
+	report_published(report, head.paused, show_error);
 	if (status.closed_before != DT_NOBEGIN)
 		put(report, COLUMN_CLOSED_BEFORE, TimestampTzGetDatum(status.closed_before));
 	if (status.last_error != NULL && show_error)

@@ -66,7 +66,8 @@ RETURNS TABLE (
     stored_groups bigint, rows_folded bigint, groups_recomputed bigint, fold_time interval,
     missed_deadlines bigint, closed_before timestamptz, last_error text,
     max_lag interval, priority integer, close_after interval,
-    store_bytes bigint, log_bytes bigint, build_progress double precision)
+    store_bytes bigint, log_bytes bigint, build_progress double precision,
+    published_table regclass)
 AS 'MODULE_PATHNAME', 'fold_views' LANGUAGE C ROWS 10;
 COMMENT ON FUNCTION fold_data.views() IS 'internal: the rows of fold.views';
 

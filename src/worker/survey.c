@@ -13,6 +13,7 @@
 #include "catalog/objects.h"
 #include "catalog/status.h"
 #include "catalog/trust.h"
+#include "fold/published.h"
 #include "worker/survey.h"
 
 static bool
@@ -48,6 +49,17 @@ survey_view(int view, Survey *survey)
 
 	if (trust.granted.count > 0 && status.next_end != DT_NOEND)
 		survey->close_at = Min(survey->close_at, status.next_end + options.close_after);
+
+	if (OidIsValid(part_relid(PART_PUBLISHED, view)))
+	{
+		PublishedState published;
+
+		if (!try_lock(PART_PUBLISHED, view))
+			return false;
+		published = published_read(view, GetActiveSnapshot());
+		survey->build_at =
+			Min(survey->build_at, published_repair_time(&published, trust_is_complete(&trust)));
+	}
 	return true;
 }
 

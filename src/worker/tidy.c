@@ -76,6 +76,7 @@ tidy_source(int log, bool shrink)
 		add_part(&chores, PART_SPILL, lfirst_int(cell));
 		add_part(&chores, PART_TRUST, lfirst_int(cell));
 		add_part(&chores, PART_STATUS, lfirst_int(cell));
+		add_part(&chores, PART_PUBLISHED, lfirst_int(cell));
 	}
 
 	/* VACUUM with no list would mean the whole database. */

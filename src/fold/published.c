@@ -1,0 +1,343 @@
+/*
+ * published.c
+ *	  Which table a view is published in, and whether that is in step with the store.
+ *
+ * The link is one more materialized view, whose query mentions the store and the table's first
+ * columns.  So it follows renames, keeps those columns from being altered, and comes back from a
+ * dump empty, which means out of step.  The index and triggers that we put on the table mention the
+ * link in turn, and so go whenever it does.
+ *
+ * As with trust, one row is written by passes only, and other rows are notes that conflict with
+ * nothing and are used up by the first pass to see them.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "catalog/datarel.h"
+#include "catalog/depends.h"
+#include "catalog/role.h"
+#include "catalog/wakeup.h"
+#include "compat.h"
+#include "fold/published.h"
+
+enum
+{
+	LINK_IS_NOTE,
+	LINK_STORE_FILE, /* of the store that seeded the table; emptying a store gives it a new one */
+	LINK_FAILURES,
+	LINK_FAILED_AT,
+	LINK_FAILED_AFTER,
+	LINK_LAST_ERROR,
+	LINK_NATTS
+};
+
+typedef struct LinkScan
+{
+	DataRel *data;
+	TableScanDesc scan;
+	TupleTableSlot *slot;
+} LinkScan;
+
+static int
+output_of_key(const ViewPlan *plan, int key)
+{
+	for (int i = 0; i < plan->noutputs; i++)
+	{
+		if (plan->outputs[i].column == key)
+			return i;
+	}
+	return -1;
+}
+
+static List *
+all_outputs(const ViewPlan *plan)
+{
+	List *outputs = NIL;
+
+	for (int i = 0; i < plan->noutputs; i++)
+		outputs = lappend_int(outputs, i);
+	return outputs;
+}
+
+/*
+ * The columns by whose hash the table's rows are found: the keys, so that updates are HOT, or all
+ * columns if a key is not shown.  They need not be unique.
+ */
+List *
+published_identity(const ViewPlan *plan)
+{
+	List *columns = NIL;
+
+	for (int key = 0; key < plan->nkeys; key++)
+		columns = lappend_int(columns, output_of_key(plan, key));
+	if (columns == NIL || list_member_int(columns, -1))
+		columns = all_outputs(plan);
+	return list_truncate(columns, FUNC_MAX_ARGS - 1);
+}
+
+static char *
+column_names(Oid table, List *columns)
+{
+	StringInfoData names;
+	ListCell *cell;
+
+	initStringInfo(&names);
+	foreach (cell, columns)
+		appendStringInfo(
+			&names, "%s%s", names.len > 0 ? ", " : "",
+			quote_identifier(get_attname(table, (AttrNumber) (lfirst_int(cell) + 1), false)));
+	return names.data;
+}
+
+/*
+ * Statement triggers cost our own writes next to nothing, but logical replication fires only row
+ * triggers.
+ */
+static void
+watch_table(const char *table, const char *columns, const char *link)
+{
+	admin_execute("CREATE TRIGGER pg_fold_published AFTER INSERT OR UPDATE OF %s OR DELETE OR "
+				  "TRUNCATE ON %s WHEN (%s IS NOT NULL) EXECUTE FUNCTION " DATA_SCHEMA
+				  ".published_write()",
+				  columns, table, link);
+	admin_execute("CREATE TRIGGER pg_fold_published_row AFTER INSERT OR UPDATE OR DELETE ON %s "
+				  "FOR EACH ROW WHEN (%s IS NOT NULL) EXECUTE FUNCTION " DATA_SCHEMA
+				  ".published_write()",
+				  table, link);
+	admin_execute("ALTER TABLE %s ENABLE ALWAYS TRIGGER pg_fold_published, "
+				  "ENABLE REPLICA TRIGGER pg_fold_published_row",
+				  table);
+}
+
+/* The table's first columns are the view's. */
+void
+published_link(int view, const ViewPlan *plan, Oid table)
+{
+	char *name = relation_qualified_name(table);
+	char *columns = column_names(table, all_outputs(plan));
+	char *link = psprintf("'%s'::regclass", part_qualified_name(PART_PUBLISHED, view));
+
+	datarel_create(PART_PUBLISHED, view,
+				   psprintf("EXISTS (SELECT %s FROM ONLY %s) AS is_note, NULL::oid AS store_file, "
+							"NULL::int8 AS failures, NULL::int8 AS failed_at, "
+							"NULL::int8 AS failed_after, NULL::text AS last_error",
+							columns, name),
+				   "vacuum_truncate = off", part_relid(PART_STORE, view), relation_owner(table));
+	admin_execute("CREATE INDEX ON %s (" DATA_SCHEMA ".row_hash(%s, %s))", name, link,
+				  column_names(table, published_identity(plan)));
+	watch_table(name, columns, link);
+}
+
+void
+published_unlink(int view)
+{
+	admin_execute("DROP MATERIALIZED VIEW IF EXISTS %s CASCADE",
+				  part_qualified_name(PART_PUBLISHED, view));
+}
+
+/* Invalid if the view is not published. */
+Oid
+published_table(int view)
+{
+	Oid link = part_relid(PART_PUBLISHED, view);
+	ListCell *cell;
+
+	foreach (cell, OidIsValid(link) ? relations_used_by(link) : NIL)
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
+			return lfirst_oid(cell);
+	}
+	return InvalidOid;
+}
+
+/* 0 if no view is published in the table. */
+int
+published_view(Oid table)
+{
+	ListCell *cell;
+
+	foreach (cell, part_ids_using(PART_PUBLISHED, RelationRelationId, table))
+	{
+		if (published_table(lfirst_int(cell)) == table)
+			return lfirst_int(cell);
+	}
+	return 0;
+}
+
+static bool
+is_index_on(Relation index, List *identity)
+{
+	static const Oid argtypes[] = {REGCLASSOID, ANYOID};
+	List *expressions = RelationGetIndexExpressions(index);
+	List *columns = NIL;
+	ListCell *cell;
+
+	if (!index->rd_index->indisvalid || index->rd_rel->relam != BTREE_AM_OID ||
+		index->rd_index->indkey.values[0] != 0 || RelationGetIndexPredicate(index) != NIL ||
+		!IsA(linitial(expressions), FuncExpr) ||
+		linitial_node(FuncExpr, expressions)->funcid != internal_function("row_hash", argtypes, 2))
+		return false;
+
+	for_each_from (cell, linitial_node(FuncExpr, expressions)->args, 1)
+		columns = lappend_int(columns,
+							  IsA(lfirst(cell), Var) ? lfirst_node(Var, cell)->varattno - 1 : -1);
+	return equal(columns, identity);
+}
+
+/* A restore makes the index after it has loaded the table, so nothing is written before that. */
+Relation
+published_open_index(int view, const ViewPlan *plan, Relation table)
+{
+	List *ours = dependencies(RelationRelationId, part_relid(PART_PUBLISHED, view), true,
+							  RelationRelationId);
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(table))
+	{
+		Relation index;
+
+		if (!list_member_oid(ours, lfirst_oid(cell)))
+			continue;
+		index = index_open(lfirst_oid(cell), AccessShareLock);
+		if (is_index_on(index, published_identity(plan)))
+			return index;
+		index_close(index, AccessShareLock);
+	}
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("table \"%s\" lacks the index that fold.publish made",
+						   RelationGetRelationName(table)),
+					errhint("Finish restoring the database, or call fold.publish again.")));
+}
+
+static Oid
+store_file(int view)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(part_relid(PART_STORE, view)));
+	Oid file = InvalidOid;
+
+	if (HeapTupleIsValid(tuple))
+	{
+		file = ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
+		ReleaseSysCache(tuple);
+	}
+	return file;
+}
+
+static LinkScan
+scan_begin(int view, Snapshot snapshot, LOCKMODE lockmode)
+{
+	DataRel *data = datarel_open(PART_PUBLISHED, view, lockmode);
+
+	return (LinkScan){data, table_beginscan(data->rel, snapshot, 0, NULL),
+					  table_slot_create(data->rel, NULL)};
+}
+
+static bool
+scan_next(LinkScan *scan)
+{
+	if (!table_scan_getnextslot(scan->scan, ForwardScanDirection, scan->slot))
+		return false;
+	slot_getsomeattrs(scan->slot, LINK_NATTS);
+	return true;
+}
+
+static void
+scan_end(LinkScan *scan)
+{
+	ExecDropSingleTupleTableSlot(scan->slot);
+	table_endscan(scan->scan);
+	datarel_close(scan->data);
+}
+
+PublishedState
+published_read(int view, Snapshot snapshot)
+{
+	LinkScan scan = scan_begin(view, snapshot, AccessShareLock);
+	const Datum *values = scan.slot->tts_values;
+	PublishedState state = {0};
+
+	while (scan_next(&scan))
+	{
+		if (DatumGetBool(values[LINK_IS_NOTE]))
+		{
+			state.strayed = true;
+			continue;
+		}
+		state.seeded = DatumGetObjectId(values[LINK_STORE_FILE]) == store_file(view);
+		state.failures = DatumGetInt64(values[LINK_FAILURES]);
+		state.failed_at = DatumGetInt64(values[LINK_FAILED_AT]);
+		state.failed_after = DatumGetInt64(values[LINK_FAILED_AFTER]);
+		if (!scan.slot->tts_isnull[LINK_LAST_ERROR])
+			state.last_error = TextDatumGetCString(values[LINK_LAST_ERROR]);
+	}
+	scan_end(&scan);
+	return state;
+}
+
+/* Under the fold lock, replace the state, and use up the notes that the snapshot sees. */
+void
+published_write(int view, Snapshot snapshot, const PublishedState *state)
+{
+	LinkScan scan = scan_begin(view, snapshot, RowExclusiveLock);
+	bool nulls[LINK_NATTS] = {[LINK_LAST_ERROR] = state->last_error == NULL};
+	Datum values[LINK_NATTS] = {[LINK_STORE_FILE] =
+									ObjectIdGetDatum(state->seeded ? store_file(view) : InvalidOid),
+								[LINK_FAILURES] = Int64GetDatum(state->failures),
+								[LINK_FAILED_AT] = Int64GetDatum(state->failed_at),
+								[LINK_FAILED_AFTER] = Int64GetDatum(state->failed_after)};
+
+	if (state->last_error != NULL)
+		values[LINK_LAST_ERROR] = CStringGetTextDatum(state->last_error);
+	while (scan_next(&scan))
+		datarel_delete(scan.data, &scan.slot->tts_tid);
+	datarel_put(scan.data, NULL, values, nulls);
+	scan_end(&scan);
+}
+
+/* Note that the table may no longer equal the store.  A transaction needs only one such note. */
+void
+published_note_stray(int view)
+{
+	LinkScan scan = scan_begin(view, SnapshotSelf, RowExclusiveLock);
+	Datum values[LINK_NATTS] = {[LINK_IS_NOTE] = BoolGetDatum(true)};
+	bool nulls[LINK_NATTS];
+	bool noted = false;
+
+	while (!noted && scan_next(&scan))
+		noted = DatumGetBool(scan.slot->tts_values[LINK_IS_NOTE]) &&
+				TransactionIdIsCurrentTransactionId(
+					HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(scan.slot, false, NULL)->t_data));
+
+	for (int i = 0; i < LINK_NATTS; i++)
+		nulls[i] = i != LINK_IS_NOTE;
+	if (!noted)
+		datarel_put(scan.data, NULL, values, nulls);
+	scan_end(&scan);
+	wakeup_at_commit(false);
+}
+
+/*
+ * When the worker should compare the whole table with the store, or DT_NOEND.  A store that is
+ * being filled for the first time is waited for, or the table would lose rows only to regain them.
+ */
+TimestampTz
+published_repair_time(const PublishedState *state, bool built)
+{
+	ViewStatus failure = {.failures = state->failures,
+						  .failed_at = state->failed_at,
+						  .failed_after = state->failed_after,
+						  .last_error = state->last_error};
+
+	if (published_is_in_step(state) || (!state->seeded && !built))
+		return DT_NOEND;
+	return status_retry_time(&failure);
+}
