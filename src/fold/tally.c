@@ -20,6 +20,13 @@
 #define MAX_INLINE_VALUES 1000
 #define MAX_INLINE_BYTES 32000
 
+/*
+ * Every fold writes all of a bag that is in the row, and under wal_level = logical its old value
+ * too.  So one that grows past this size by a trickle of values spills early.
+ */
+#define MAX_TRICKLED_VALUES 200
+#define TRICKLE 8
+
 typedef struct Taken
 {
 	Datum value;
@@ -215,6 +222,16 @@ shelve(Tally *tally)
 	return in_row;
 }
 
+static bool
+has_many_values(const Tally *tally)
+{
+	int count = tally->known.count;
+
+	return count > MAX_INLINE_VALUES ||
+		   (count > MAX_TRICKLED_VALUES && tally->changes.count <= TRICKLE &&
+			count - tally->changes.count <= MAX_TRICKLED_VALUES);
+}
+
 /* Returns the stored form. */
 Datum
 tally_save(Tally *tally)
@@ -222,7 +239,7 @@ tally_save(Tally *tally)
 	bool spills = tally->partial->spills;
 	Bag in_row;
 
-	if (tally->shelved == 0 && (!spills || tally->known.count <= MAX_INLINE_VALUES))
+	if (tally->shelved == 0 && (!spills || !has_many_values(tally)))
 	{
 		Datum whole = encode(tally, &tally->known);
 
