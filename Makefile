@@ -61,7 +61,7 @@ demo:
 	@$(STAGED) python -m scripts.demo $(ARGS) $${CSV:+"$$CSV"}
 
 bench:
-	@$(STAGED) python -m bench $(ARGS)
+	@WITH_EXTENSIONS=1 $(STAGED) python -m bench $(ARGS)
 
 fuzz:
 	@$(STAGED) scripts/fuzz.sh $(ARGS)

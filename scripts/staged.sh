@@ -9,7 +9,7 @@
 #
 # The copy is outside the checkout, which the server's user may be unable to read.
 # PG_CONFIG or PG_MAJOR chooses the PostgreSQL. WERROR=1 adds warnings and makes them fatal.
-# WITH_EXTENSIONS=1 adds the other extensions that the tests use.
+# WITH_EXTENSIONS=1 adds the other extensions that the tests and the benchmark use.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
@@ -137,7 +137,7 @@ else
 	die "${PG_CONFIG:-pg_config} does not belong to a PostgreSQL 15 to 18 with its server and headers." \
 		"Install those, or set PG_CONFIG."
 fi
-[[ -z ${WITH_EXTENSIONS:-} ]] || copy_debian_extensions hll tdigest
+[[ -z ${WITH_EXTENSIONS:-} ]] || copy_debian_extensions hll tdigest wal2json
 build_and_install
 chmod -R a+rX "$stage"
 
