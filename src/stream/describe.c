@@ -8,23 +8,10 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
-#include "catalog/objects.h"
-#include "query/cache.h"
 #include "stream/shape.h"
 #include "view/view.h"
 
 PG_FUNCTION_INFO_V1(fold_stream_describe);
-
-static int
-bucket_position(const Shape *shape)
-{
-	const Timeline *timeline;
-
-	if (!shape->target->is_view)
-		return -1;
-	timeline = view_open(view_find(shape->target->relid))->plan->timeline;
-	return timeline != NULL ? list_nth_int(shape->key_positions, timeline->key) : -1;
-}
 
 static void
 describe_column(ReturnSetInfo *result, const Shape *shape, const StreamColumn *column, int bucket)
@@ -52,7 +39,7 @@ static void
 describe_target(ReturnSetInfo *result, Target *target)
 {
 	const Shape *shape = shape_at_start(target, true);
-	int bucket = bucket_position(shape);
+	int bucket = shape_bucket_position(shape);
 	int level = value_pin_settings();
 
 	for (int i = 0; i < shape->ncolumns; i++)

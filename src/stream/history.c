@@ -25,6 +25,7 @@
 
 #include "catalog/objects.h"
 #include "catalog/role.h"
+#include "catalog/wakeup.h"
 #include "query/cache.h"
 #include "query/check.h"
 #include "stream/message.h"
@@ -66,26 +67,27 @@ column_at(Oid stored, int position)
 	return quote_identifier(get_attname(stored, (AttrNumber) (position + 1), false));
 }
 
-static const View *
-open_built_view(const Target *target)
+static void
+check_built(const Target *target)
 {
 	const View *view = view_open(view_find(target->relid));
 	Trust trust = trust_read(view->id, GetActiveSnapshot());
 
 	view_check_privileges(view);
+	wakeup_on_first_use();
 	if (!trust_is_complete(&trust))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("continuous view %s is not fully built in this snapshot", target->label),
 				 errhint("Call fold.wait() on it, and then take a new snapshot.")));
-	return view;
 }
 
-/* The bucket that holds "since", as SQL. */
+/* The bucket that holds "since", as SQL; NULL if that is before all buckets. */
 static char *
-first_bucket(const Target *target, const View *view, char *since)
+first_bucket(const Target *target, char *since)
 {
-	const Timeline *timeline = view != NULL ? view->plan->timeline : NULL;
+	const Timeline *bucket = target_bucket(target);
+	Timeline exact;
 	RoleSwitch saved;
 	int64 position;
 	Oid function;
@@ -94,23 +96,26 @@ first_bucket(const Target *target, const View *view, char *since)
 	int level;
 	char *literal;
 
-	if (timeline == NULL)
+	if (bucket == NULL)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("%s has no bucket for history to start at", target->label),
 						errhint("Use the option \"filter\" instead.")));
 
-	getTypeInputInfo(timeline->column_type, &function, &parameter);
-	position = position_of(OidInputFunctionCall(function, since, parameter, -1), false,
-						   timeline->column_type);
-	role_enter(view->owner, &saved);
-	position = timeline_buckets(timeline, (Span){position, position}).low;
+	/* With its zones, a timeline errs on the early side near a change of the clock. */
+	exact = *bucket;
+	exact.zones = NIL;
+	getTypeInputInfo(exact.column_type, &function, &parameter);
+	position =
+		position_of(OidInputFunctionCall(function, since, parameter, -1), false, exact.column_type);
+	role_enter(relation_owner(target->relid), &saved);
+	position = timeline_buckets(&exact, (Span){position, position}).low;
 	role_leave(&saved);
 	if (position == PG_INT64_MIN)
 		return NULL;
 
 	level = value_pin_settings();
-	getTypeOutputInfo(timeline->key_type, &function, &varlena);
-	literal = OidOutputFunctionCall(function, position_value(position, timeline->key_type));
+	getTypeOutputInfo(exact.key_type, &function, &varlena);
+	literal = OidOutputFunctionCall(function, position_value(position, exact.key_type));
 	AtEOXact_GUC(false, level);
 	return quote_literal_cstr(literal);
 }
@@ -137,11 +142,10 @@ append_order(StringInfo sql, const Shape *shape, Oid stored, int bucket)
 
 /* It has the shape's columns, with nulls for those that are not needed and may not be readable. */
 static char *
-scan_text(const Shape *shape, const View *view, const char *first)
+scan_text(const Shape *shape, const char *first)
 {
 	Oid stored = target_rows(shape->target, shape->target->relid);
-	const Timeline *timeline = view != NULL ? view->plan->timeline : NULL;
-	int bucket = timeline != NULL ? list_nth_int(shape->key_positions, timeline->key) : -1;
+	int bucket = shape_bucket_position(shape);
 	StringInfoData sql;
 
 	initStringInfo(&sql);
@@ -170,14 +174,14 @@ static RowScan *
 scan_begin(Target *target, char *since)
 {
 	RowScan *scan = palloc0(sizeof(RowScan));
-	const View *view;
 	RoleSwitch saved;
 	char *sql;
 	int level;
 
 	scan->shape = shape_at_start(target, false);
-	view = target->is_view ? open_built_view(target) : NULL;
-	sql = scan_text(scan->shape, view, since != NULL ? first_bucket(target, view, since) : NULL);
+	if (target->is_view)
+		check_built(target);
+	sql = scan_text(scan->shape, since != NULL ? first_bucket(target, since) : NULL);
 
 	/* Nobody may name a store.  Rows are fetched later, as the caller. */
 	if (target->is_view)

@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/wakeup.h"
 #include "compat.h"
 #include "stream/alter.h"
 #include "stream/change.h"
@@ -45,6 +46,10 @@ open_targets(const StreamOptions *options)
 	PushActiveSnapshot(GetTransactionSnapshot());
 	MemoryContextSwitchTo(context);
 	targets = targets_resolve(options);
+
+	/* Buckets must close after a restart even if nobody writes. */
+	if (options->views != NIL)
+		wakeup_on_first_use();
 
 	MemoryContextSwitchTo(checks);
 	foreach (cell, targets)

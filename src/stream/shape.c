@@ -347,3 +347,12 @@ shape_at_start(Target *target, bool warn)
 	AtEOXact_GUC(false, level);
 	return shape;
 }
+
+/* Where the bucket is in a stored row, or -1.  For a shape from shape_at_start. */
+int
+shape_bucket_position(const Shape *shape)
+{
+	const Timeline *bucket = target_bucket(shape->target);
+
+	return bucket != NULL ? list_nth_int(shape->key_positions, bucket->key) : -1;
+}

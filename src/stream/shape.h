@@ -41,6 +41,7 @@ typedef struct Shape
 extern Shape *shape_build(Target *target, Relation subject, Relation stored);
 extern void shape_check_privileges(const Shape *shape, Oid subject);
 extern Shape *shape_at_start(Target *target, bool warn);
+extern int shape_bucket_position(const Shape *shape);
 
 static inline bool
 column_is_needed(const StreamColumn *column)

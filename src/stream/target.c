@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "catalog/objects.h"
+#include "query/cache.h"
 #include "stream/past.h"
 #include "stream/target.h"
 #include "stream/value.h"
@@ -104,6 +105,21 @@ prepare_json(Target *target)
 	target->source = pnstrdup(json.data, json.len);
 }
 
+/* pg_recvlogical empties its search path, so there the role's usual one is taken instead. */
+static Oid
+find_relation(RangeVar *name)
+{
+	int level = NewGUCNestLevel();
+	Oid relid;
+
+	if (namespace_search_path[0] == '\0')
+		(void) set_config_option("search_path", GetConfigOptionResetString("search_path"),
+								 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	relid = RangeVarGetRelid(name, AccessShareLock, true);
+	AtEOXact_GUC(false, level);
+	return relid;
+}
+
 static Target *
 resolve(const StreamOptions *options, RangeVar *name, bool is_view)
 {
@@ -113,7 +129,7 @@ resolve(const StreamOptions *options, RangeVar *name, bool is_view)
 	target->is_view = is_view;
 	target->schema = name->schemaname;
 	target->name = name->relname;
-	target->relid = RangeVarGetRelid(name, AccessShareLock, true);
+	target->relid = find_relation(name);
 
 	if (OidIsValid(target->relid))
 		bind_relation(target);
@@ -187,4 +203,16 @@ target_column_name(const Target *target, Oid subject, Form_pg_attribute attribut
 	if (attribute->attnum <= list_length(known) && list_nth(known, attribute->attnum - 1) != NULL)
 		return list_nth(known, attribute->attnum - 1);
 	return pstrdup(NameStr(attribute->attname));
+}
+
+/* The bucket of a target that exists now, or NULL.  This plans the view, so it is not for decoding.
+ */
+const Timeline *
+target_bucket(const Target *target)
+{
+	const ViewPlan *plan = target->is_view ? view_open(view_find(target->relid))->plan : NULL;
+
+	if (plan == NULL)
+		return NULL;
+	return plan->timeline != NULL ? plan->timeline : plan->closing;
 }

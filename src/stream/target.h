@@ -8,6 +8,7 @@
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
 
+#include "query/timeline.h"
 #include "stream/options.h"
 
 /* All is as it was when the stream started. */
@@ -33,5 +34,6 @@ extern Oid target_named(const Target *target, Snapshot snapshot);
 extern Oid target_subject(const Target *target, Snapshot snapshot);
 extern Oid target_rows(const Target *target, Oid subject);
 extern char *target_column_name(const Target *target, Oid subject, Form_pg_attribute attribute);
+extern const Timeline *target_bucket(const Target *target);
 
 #endif
