@@ -32,6 +32,17 @@ copy_string(const char *text)
 	return memcpy(reallocate(NULL, size), text, size);
 }
 
+/* FNV-1a.  Names on the server and position files depend on it. */
+uint32_t
+hash_string(const char *text)
+{
+	uint32_t hash = 2166136261U;
+
+	for (; *text != '\0'; text++)
+		hash = (hash ^ (unsigned char) *text) * 16777619U;
+	return hash;
+}
+
 /* Returns where "length" more bytes and a terminator can go. */
 static char *
 make_room(Buffer *buffer, size_t length)
@@ -44,8 +55,8 @@ make_room(Buffer *buffer, size_t length)
 	return buffer->data + buffer->length;
 }
 
-static __attribute__((format(printf, 2, 0))) void
-append_formatted(Buffer *buffer, const char *format, va_list arguments)
+void
+buffer_vprintf(Buffer *buffer, const char *format, va_list arguments)
 {
 	va_list again;
 	int length;
@@ -67,7 +78,7 @@ format_string(const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	append_formatted(&buffer, format, arguments);
+	buffer_vprintf(&buffer, format, arguments);
 	va_end(arguments);
 	return buffer.data;
 }
@@ -92,7 +103,7 @@ buffer_printf(Buffer *buffer, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	append_formatted(buffer, format, arguments);
+	buffer_vprintf(buffer, format, arguments);
 	va_end(arguments);
 }
 

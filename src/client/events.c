@@ -14,8 +14,12 @@
 #include "client/buffer.h"
 #include "client/events.h"
 
+#define SAME_SIGNAL_TIME 500
+#define STOPPING_TIME 3000
+
 static Bell signal_bell = {-1, -1};
-static atomic_int signals_to_stop;
+static _Atomic Milliseconds signalled_at = NEVER;
+static atomic_bool signal_pending;
 
 Bell
 bell_create(void)
@@ -68,16 +72,28 @@ clock_now(void)
 	return (Milliseconds) now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* A second signal ends us on the spot, unless it is the first again by way of a process group. */
 static void
 handle_signal(int number)
 {
 	if (number != SIGWINCH)
-		signals_to_stop++;
+	{
+		if (signalled_at == NEVER)
+		{
+			signalled_at = clock_now();
+			signal_pending = true;
+		}
+		else if (clock_now() - signalled_at > SAME_SIGNAL_TIME)
+		{
+			signal(number, SIG_DFL);
+			raise(number);
+		}
+	}
 	bell_ring(&signal_bell);
 }
 
 void
-events_init(void)
+events_catch_signals(void)
 {
 	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGWINCH};
 	struct sigaction action = {.sa_handler = handle_signal, .sa_flags = SA_RESTART};
@@ -91,18 +107,31 @@ events_init(void)
 	signal(SIGPIPE, SIG_IGN);
 }
 
-/* How many signals have asked us to stop. */
-int
-interruptions(void)
+/* So that cleaning up after a signal is not itself interrupted by it. */
+void
+events_forget_signals(void)
 {
-	return signals_to_stop;
+	signal_pending = false;
 }
 
-/* Wait for either descriptor, a signal, or the time. */
-void
-events_wait(struct pollfd first, struct pollfd second, Milliseconds until)
+bool
+stop_requested(void)
 {
-	struct pollfd awaited[] = {READABLE(signal_bell.heard), first, second};
+	return signal_pending;
+}
+
+/* The time for finishing a transaction, and for delivering it, has run out. */
+bool
+stop_is_overdue(void)
+{
+	return signal_pending && clock_now() - signalled_at > STOPPING_TIME;
+}
+
+/* Wait for input on any descriptor that is not -1, a signal, or the time. */
+void
+events_wait(int first, int second, int third, Milliseconds until)
+{
+	struct pollfd awaited[] = {READABLE(signal_bell.heard), READABLE(first), READABLE(second), READABLE(third)};
 	Milliseconds left = until - clock_now();
 
 	if (poll(awaited, lengthof(awaited),

@@ -28,12 +28,13 @@ extern void bell_await(const Bell *bell);
 
 extern Milliseconds clock_now(void);
 
-extern void events_init(void);
-extern int interruptions(void);
-extern void events_wait(struct pollfd first, struct pollfd second, Milliseconds until);
+extern void events_catch_signals(void);
+extern void events_forget_signals(void);
+extern bool stop_requested(void);
+extern bool stop_is_overdue(void);
+extern void events_wait(int first, int second, int third, Milliseconds until);
 extern _Noreturn void exit_on_broken_pipe(void);
 
 #define READABLE(fd) ((struct pollfd){(fd), POLLIN})
-#define NOTHING READABLE(-1)
 
 #endif

@@ -61,6 +61,8 @@ static const Option table[] = {
 	{"format", 0, TEXT(format), STREAM, "FORMAT", "json (default), debezium, or avro for Kafka"},
 	{"from", 0, TEXT(from), STREAM, "START", "begin, offset, now, or the first bucket's time"},
 	{"slot", 'S', TEXT(slot), STREAM, "NAME", "keep the position in this replication slot"},
+	{"position-file", 0, TEXT(position_file), STREAM, "FILE", "where to note the slot's position as well"},
+	{"on-gap", 0, TEXT(on_gap), STREAM, "ACTION", "if changes were lost: stop, reload or continue"},
 	{"drop-slot", 0, FLAG(drop_slot), STREAM, NULL, "drop that slot and any view made for it; exit"},
 
 	HEADING("Kafka options of stream"),

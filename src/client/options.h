@@ -35,6 +35,8 @@ typedef struct Options
 
 	char *from;
 	char *slot;
+	char *position_file;
+	char *on_gap;
 	bool drop_slot;
 	char *duration;
 	bool no_loop;

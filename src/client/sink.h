@@ -19,7 +19,7 @@ typedef struct Message
 {
 	const char *text; /* one JSON object, with no newline; a zero byte follows it */
 	size_t length;
-	const char *pos; /* its field of that name */
+	const char *pos; /* its field of that name, or NULL if it has none */
 	bool history;	 /* read from the snapshot, not from the slot */
 } Message;
 
@@ -60,9 +60,6 @@ struct Sink
 
 	/* Set by write() or poll(): the caller is to stop reading, which keeps memory bounded. */
 	bool full;
-
-	/* The destination keeps each key's last row, and a truncate message does not clear them. */
-	bool keeps_rows;
 
 	/*
 	 * Set by the caller.  A method that has to wait after all calls this every so often, and gives
