@@ -8,5 +8,6 @@
 #include "client/options.h"
 
 extern void stream_command(Options *options);
+extern void watch_command(Options *options);
 
 #endif

@@ -13,6 +13,7 @@
 #include "client/stream.h"
 
 #define STATUS_INTERVAL 1000
+#define MESSAGES_AT_A_TIME 1000
 
 /* The sizes of the protocol's messages, or of their headers. */
 #define DATA_HEADER 25
@@ -195,7 +196,7 @@ handle_end_of_data(Stream *stream)
 	attempt_disconnected("connection lost: the server has ended the stream");
 }
 
-/* Handle one message, if libpq has a whole one. */
+/* Handle one message, if a whole one has come. */
 static bool
 receive(Stream *stream)
 {
@@ -204,6 +205,8 @@ receive(Stream *stream)
 	char *data;
 	int length = PQgetCopyData(connection->pg, &data, true);
 
+	if (length == 0)
+		length = PQconsumeInput(connection->pg) ? PQgetCopyData(connection->pg, &data, true) : -2;
 	if (length == -1)
 		handle_end_of_data(stream);
 	if (length < 0)
@@ -246,49 +249,61 @@ is_finished(const Stream *stream)
 		   (stop_requested() || (stream->end != 0 && stream->delivery.received >= stream->end));
 }
 
+/* Returns true if it has run out of messages. */
+static bool
+receive_some(Stream *stream)
+{
+	for (int i = 0; i < MESSAGES_AT_A_TIME && !stream->delivery.sink->full && !is_finished(stream); i++)
+		if (!receive(stream))
+			return true;
+	return false;
+}
+
+static void
+await_more(Stream *stream, bool starved)
+{
+	Session *session = stream->session;
+	Sink *sink = stream->delivery.sink;
+	Milliseconds until = 0;
+
+	if (starved || sink->full)
+	{
+		sink->flush(sink);
+		until = stream->status_due;
+		if (stream->end == 0 && session->deadline < until && !stop_requested())
+			until = session->deadline;
+	}
+	delivery_wait(&stream->delivery, starved ? PQsocket(session->replication.pg) : -1,
+				  stop_requested() ? -1 : PQsocket(session->control.pg), until);
+}
+
 /* Returns at the end of --duration, or at the first end of a transaction after a signal. */
 void
 live_follow(Stream *stream)
 {
 	Session *session = stream->session;
-	Connection *connection = &session->replication;
-	Delivery *delivery = &stream->delivery;
-	Sink *sink = delivery->sink;
 
 	start_decoding(stream);
 	session_established(session);
 	if (session->deadline == NEVER && stream->request.duration != NEVER)
 		session->deadline = clock_now() + stream->request.duration;
 
-	while (!is_finished(stream))
+	for (;;)
 	{
-		Milliseconds until = stream->status_due;
-		bool starved = !sink->full && !receive(stream);
+		bool starved = receive_some(stream);
 
-		if (!starved && !sink->full)
-			continue;
-
+		if (is_finished(stream))
+			return;
+		await_more(stream, starved);
+		if (!live_send_status(stream, false))
+			connection_lost(&session->replication);
 		if (stop_is_overdue())
 			attempt_abandon(OUTCOME_INTERRUPTED);
-		if (stream->end == 0 && !stop_requested())
-		{
-			if (clock_now() >= session->deadline)
-			{
-				stream->end = find_end(&session->control);
-				continue;
-			}
-			if (session->deadline < until)
-				until = session->deadline;
-		}
+		if (stop_requested())
+			continue;
 
-		sink->flush(sink);
-		delivery_wait(delivery, sink->full && !starved ? -1 : PQsocket(connection->pg),
-					  PQsocket(session->control.pg), starved || sink->full ? until : 0);
-		if (starved && !PQconsumeInput(connection->pg))
-			connection_lost(connection);
-		if (!live_send_status(stream, false))
-			connection_lost(connection);
-		if (!stop_requested())
-			keep_control(stream);
+		keep_control(stream);
+		if (stream->end == 0 && clock_now() >= session->deadline)
+			stream->end = find_end(&session->control);
 	}
 }

@@ -9,6 +9,7 @@
 #include "client/log.h"
 
 bool log_verbose = false;
+void (*log_interrupts)(void) = NULL;
 
 static __attribute__((format(printf, 2, 0))) void
 print_line(const char *label, const char *format, va_list arguments)
@@ -23,6 +24,8 @@ print_line(const char *label, const char *format, va_list arguments)
 	length = strlen(text);
 	if (length > 0 && text[length - 1] == '\n')
 		text[length - 1] = '\0';
+	if (log_interrupts != NULL)
+		log_interrupts();
 	fprintf(stderr, PROGRAM ": %s%s\n", label, text);
 }
 

@@ -17,6 +17,9 @@
 
 extern bool log_verbose;
 
+/* Unless NULL, called before each message, to clear the way for it. */
+extern void (*log_interrupts)(void);
+
 extern void log_error(const char *format, ...) PRINTF_LIKE(1);
 extern void log_warning(const char *format, ...) PRINTF_LIKE(1);
 extern void log_detail(const char *format, ...) PRINTF_LIKE(1);

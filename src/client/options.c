@@ -72,6 +72,9 @@ static const Option table[] = {
 	{"schema-registry", 0, TEXT(schema_registry), STREAM, "URL", "where to register Avro schemas"},
 	{"kafka-option", 'X', SETTINGS(kafka_options), STREAM, "NAME=VALUE", "a librdkafka setting; may be repeated"},
 
+	HEADING("Options of watch"),
+	{"interval", 0, TEXT(interval), COMMAND_WATCH, "TIME", "time between refreshes (default: 500ms)"},
+
 	HEADING("Connection options"),
 	{"dbname", 'd', TEXT(dbname), ANY, "DBNAME", "database name, or a connection string"},
 	{"host", 'h', TEXT(host), ANY, "HOSTNAME", "database server host or socket directory"},

@@ -39,6 +39,7 @@ typedef struct Options
 	char *on_gap;
 	bool drop_slot;
 	char *duration;
+	char *interval;
 	bool no_loop;
 
 	char *kafka;

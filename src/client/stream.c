@@ -302,6 +302,7 @@ stream_command(Options *options)
 	outcome = session_run(stream.session, connect_and_stream, &stream);
 	finish(&stream);
 	session_exit_unless_done(outcome);
-	if (stream.next != START_OFFSET && stream.request.start != START_NOW)
-		fatal("stopped before history was complete");
+	if (stream.next != START_OFFSET)
+		fatal(stream.next == START_HISTORY ? "stopped before history was complete"
+										   : "stopped before the stream had begun");
 }

@@ -70,7 +70,7 @@ has_names_of(Relation view, const Query *query)
 }
 
 static bool
-is_view_of(int id, Oid relid, const Query *query, const char *text)
+is_view_of(int id, Oid relid, const Query *query, const char *wanted)
 {
 	Relation view = try_relation_open(relid, AccessShareLock);
 	Relation definition;
@@ -82,7 +82,7 @@ is_view_of(int id, Oid relid, const Query *query, const char *text)
 		has_names_of(view, query) &&
 		(definition = try_relation_open(part_relid(PART_DEFINITION, id), AccessShareLock)) != NULL)
 	{
-		same = strcmp(canonical_text(get_view_query(definition)), text) == 0;
+		same = strcmp(canonical_text(get_view_query(definition)), wanted) == 0;
 		relation_close(definition, AccessShareLock);
 	}
 
@@ -96,12 +96,12 @@ fold_views_of(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Query *query;
-	char *text;
+	char *wanted;
 	ListCell *cell;
 
 	argument_required(fcinfo, 0, "query");
 	query = query_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-	text = canonical_text(query);
+	wanted = canonical_text(query);
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	foreach (cell, part_ids(PART_PENDING))
@@ -110,7 +110,7 @@ fold_views_of(PG_FUNCTION_ARGS)
 		Datum value = ObjectIdGetDatum(relid);
 		bool isnull = false;
 
-		if (OidIsValid(relid) && is_view_of(lfirst_int(cell), relid, query, text))
+		if (OidIsValid(relid) && is_view_of(lfirst_int(cell), relid, query, wanted))
 			tuplestore_putvalues(result->setResult, result->setDesc, &value, &isnull);
 	}
 	PG_RETURN_VOID();
