@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from psycopg import sql
+from subscriber import Launcher
 
 from scripts import waiting
 from scripts.cluster import (
@@ -128,6 +129,33 @@ def own_cluster(bindir, request):
             return cluster
 
         yield own_cluster
+
+
+@pytest.fixture
+def pg_fold(cluster, dbname, tmp_path):
+    """pg_fold(*args) runs the program on the test's database; see subscriber.py."""
+    launcher = Launcher(cluster, dbname, tmp_path)
+    yield launcher
+    launcher.close()
+    # Physical slots belong to no database, so would outlive the test's.
+    with cluster.connect() as conn:
+        conn.execute("""
+            SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+            WHERE slot_name LIKE 'pg_fold_history%'
+        """)
+
+
+@pytest.fixture
+def pg_fold_on(tmp_path):
+    """pg_fold_on(cluster) is the same for a private cluster."""
+    with ExitStack() as stack:
+
+        def pg_fold_on(cluster):
+            launcher = Launcher(cluster, "postgres", tmp_path)
+            stack.callback(launcher.close)
+            return launcher
+
+        yield pg_fold_on
 
 
 @pytest.fixture(scope="session")
