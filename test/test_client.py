@@ -54,7 +54,10 @@ def test_from_now_and_from_a_time(db, pg_fold):
     insert(db, 1, ts=JANUARY)
     insert(db, 2, ts=FEBRUARY)
     create_live(db)
-    assert [row["s"] for _, row in rows_of(pg_fold.catch_up("--view=v", "--from=begin"))] == ["1", "2"]
+    assert [row["s"] for _, row in rows_of(pg_fold.catch_up("--view=v", "--from=begin"))] == [
+        "1",
+        "2",
+    ]
     late = pg_fold.catch_up("--view=v", "--from=2025-02-10 10:30Z")
     assert [row["s"] for _, row in rows_of(late)] == ["2"]
 

@@ -35,7 +35,9 @@ def make_wide_table(conn, rows):
 
 
 def add_wide_rows(conn, first, last):
-    insert = "INSERT INTO wide SELECT i, repeat('x', 10000) FROM generate_series(%s::int, %s::int) i"
+    insert = (
+        "INSERT INTO wide SELECT i, repeat('x', 10000) FROM generate_series(%s::int, %s::int) i"
+    )
     conn.execute(insert, [first, last])
 
 
@@ -162,7 +164,9 @@ def test_a_signal_ends_the_wait_for_an_open_transaction(db, connect, pg_fold):
 
 def test_a_failed_history_leaves_no_slot(db, pg_fold):
     make_view(db)
-    assert "division by zero" in pg_fold.catch_up(*SLOT, "--filter=1 / (k - 1) > 0", status=1).errors
+    assert (
+        "division by zero" in pg_fold.catch_up(*SLOT, "--filter=1 / (k - 1) > 0", status=1).errors
+    )
     assert slots(db) == []
 
 

@@ -59,7 +59,8 @@ report_notice(void *arg, const PGresult *notice)
 	const char *sqlstate = PQresultErrorField(notice, PG_DIAG_SQLSTATE);
 
 	/* Class 57 announces the end of the session, which is reported when it comes. */
-	if (severity == NULL || message == NULL || (sqlstate != NULL && strncmp(sqlstate, "57", 2) == 0))
+	if (severity == NULL || message == NULL ||
+		(sqlstate != NULL && strncmp(sqlstate, "57", 2) == 0))
 		return;
 	if (strcmp(severity, "WARNING") != 0 && strcmp(severity, "NOTICE") != 0)
 		return;

@@ -32,7 +32,7 @@ extern bool connection_is_alive(Connection *connection);
 /* These take a statement and its parameters, if any.  One reports an error and abandons. */
 #define TRY_SQL(connection, ...) connection_try(connection, WITH_COUNT(__VA_ARGS__))
 #define RUN_SQL(connection, ...) connection_run(connection, WITH_COUNT(__VA_ARGS__))
-#define WITH_COUNT(...) \
+#define WITH_COUNT(...)                                                                            \
 	(const char *[]){__VA_ARGS__}, sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *)
 
 extern bool connection_try(Connection *connection, const char *const *strings, int count);

@@ -64,7 +64,8 @@ delivery_mark(Delivery *delivery, Lsn lsn)
 
 	/* Replacing the last mark only delays the slot. */
 	if (delivery->nmarks == MAX_MARKS ||
-		(delivery->nmarks > 0 && delivery->marks[delivery->nmarks - 1].messages == delivery->written))
+		(delivery->nmarks > 0 &&
+		 delivery->marks[delivery->nmarks - 1].messages == delivery->written))
 		delivery->nmarks--;
 	delivery->marks[delivery->nmarks++] = (Mark){delivery->written, lsn};
 }

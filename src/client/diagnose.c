@@ -15,10 +15,12 @@
 void
 require_extension(Connection *control)
 {
-	if (PQntuples(RUN_SQL(control, "SELECT FROM pg_catalog.pg_extension WHERE extname = 'pg_fold'")))
+	if (PQntuples(
+			RUN_SQL(control, "SELECT FROM pg_catalog.pg_extension WHERE extname = 'pg_fold'")))
 		return;
 	log_error("extension \"pg_fold\" is not installed in database \"%s\"", PQdb(control->pg));
-	log_hint("Choose another database with --dbname, or as a superuser run: CREATE EXTENSION pg_fold;");
+	log_hint(
+		"Choose another database with --dbname, or as a superuser run: CREATE EXTENSION pg_fold;");
 	attempt_abandon(OUTCOME_FAILED);
 }
 
@@ -34,7 +36,8 @@ require_logical_wal(Connection *control)
 	attempt_abandon(OUTCOME_FAILED);
 }
 
-/* Follows the report of a refused connection.  Only the message can tell, there being no session. */
+/* Follows the report of a refused connection.  Only the message can tell, there being no session.
+ */
 void
 diagnose_host_rules(const char *trouble)
 {
@@ -44,7 +47,8 @@ diagnose_host_rules(const char *trouble)
 	char database[64];
 
 	if (rest == NULL || (rest = strchr(rest, '"')) == NULL ||
-		sscanf(rest, "\"%255[^\"]\"%*[^\"]\"%63[^\"]\"%*[^\"]\"%63[^\"]", host, user, database) != 3)
+		sscanf(rest, "\"%255[^\"]\"%*[^\"]\"%63[^\"]\"%*[^\"]\"%63[^\"]", host, user, database) !=
+			3)
 		return;
 	if (strcmp(host, "[local]") == 0)
 		log_hint("Put this line in pg_hba.conf, above any that rejects it: "

@@ -131,7 +131,8 @@ stop_is_overdue(void)
 void
 events_wait(int first, int second, int third, Milliseconds until)
 {
-	struct pollfd awaited[] = {READABLE(signal_bell.heard), READABLE(first), READABLE(second), READABLE(third)};
+	struct pollfd awaited[] = {READABLE(signal_bell.heard), READABLE(first), READABLE(second),
+							   READABLE(third)};
 	Milliseconds left = until - clock_now();
 
 	if (poll(awaited, lengthof(awaited),

@@ -73,7 +73,7 @@ width_without_decimals(const char *number)
 	size_t whole = strcspn(number, ".");
 
 	return strchr(number, 'e') != NULL || strlen(number) < whole + 4 ? (int) strlen(number)
-																	  : (int) whole + 4;
+																	 : (int) whole + 4;
 }
 
 static void
@@ -187,7 +187,8 @@ grid_append(Buffer *frame, const Screen *screen, const PGresult *rows, int count
 			const char *value = PQgetvalue(rows, row, i);
 
 			append_cell(frame, i, value, widths[i], is_number(PQftype(rows, i)),
-						compare && (before < 0 || strcmp(value, PQgetvalue(earlier, before, i)) != 0));
+						compare &&
+							(before < 0 || strcmp(value, PQgetvalue(earlier, before, i)) != 0));
 		}
 		end_line(frame);
 	}

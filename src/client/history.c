@@ -39,7 +39,8 @@ await_view(Connection *control, const char *view)
 	if (result_is_true(control->result, 0, 1))
 	{
 		if (strcmp(state, "paused") == 0)
-			log_warning("view %s is paused, so its changes will not come until it is resumed", view);
+			log_warning("view %s is paused, so its changes will not come until it is resumed",
+						view);
 		return true;
 	}
 	if (strcmp(state, "building") == 0)
@@ -60,7 +61,7 @@ history_await_views(Stream *stream)
 	json_t *relation;
 	size_t i;
 
-	json_array_foreach(stream->request.relations, i, relation)
+	json_array_foreach (stream->request.relations, i, relation)
 	{
 		const char *name = field(relation, "relation");
 
@@ -88,7 +89,7 @@ send_ahead(Stream *stream, json_t *object)
 
 	/* They share a position, so none must be taken for a repeat. */
 	delivery->last_pos[0] = '\0';
-	delivery_write(delivery, &(Message){text, strlen(text), pos, .history = true});
+	delivery_write(delivery, &(Message){text, strlen(text), pos});
 	free(text);
 	json_decref(object);
 }
@@ -115,9 +116,10 @@ history_send_gap(Stream *stream, const char *detail)
 	json_t *relation;
 	size_t i;
 
-	json_array_foreach(stream->request.relations, i, relation)
-		send_ahead(stream, json_pack("{ss ss ss ss}", "op", "gap", field(relation, "kind"),
-									 field(relation, "relation"), "reason", "slot", "detail", detail));
+	json_array_foreach (stream->request.relations, i, relation)
+		send_ahead(stream,
+				   json_pack("{ss ss ss ss}", "op", "gap", field(relation, "kind"),
+							 field(relation, "relation"), "reason", "slot", "detail", detail));
 }
 
 /* A slot whose history has failed would only hold back WAL. */
@@ -166,7 +168,6 @@ send_page(Stream *stream, int wanted)
 		Message message = message_parse(PQgetvalue(connection->result, row, 0),
 										PQgetlength(connection->result, row, 0), pos);
 
-		message.history = true;
 		delivery_write(&stream->delivery, &message);
 		stream->has_rows = true;
 		if (message.length > widest)
@@ -243,7 +244,7 @@ history_send(Stream *stream)
 	session_established(stream->session);
 	delivery_restart(delivery, stream->slot.confirmed);
 	if (stream->has_rows)
-		json_array_foreach(stream->request.relations, i, relation)
+		json_array_foreach (stream->request.relations, i, relation)
 			send_ahead(stream, truncate_message(stream, relation));
 
 	if ((outcome = attempt(send_rows, stream)) != OUTCOME_DONE)

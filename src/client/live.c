@@ -57,7 +57,8 @@ live_send_status(Stream *stream, bool at_once)
 	put_uint64(status + 1, stream->delivery.received);
 	put_uint64(status + 9, delivered);
 	put_uint64(status + 17, delivered);
-	put_uint64(status + 25, (now.tv_sec - SECONDS_FROM_1970_TO_2000) * 1000000 + now.tv_nsec / 1000);
+	put_uint64(status + 25,
+			   (now.tv_sec - SECONDS_FROM_1970_TO_2000) * 1000000 + now.tv_nsec / 1000);
 
 	/* A server that is busy with other tables' changes says how far it has got only if asked. */
 	status[33] = (char) (!at_once && !stream->delivery.sink->full);
@@ -71,7 +72,8 @@ start_decoding(Stream *stream)
 	const StringList *plugin = &stream->request.plugin;
 	Milliseconds timeout;
 
-	RUN_SQL(connection, "SELECT setting FROM pg_catalog.pg_settings WHERE name = 'wal_sender_timeout'");
+	RUN_SQL(connection,
+			"SELECT setting FROM pg_catalog.pg_settings WHERE name = 'wal_sender_timeout'");
 	timeout = strtol(PQgetvalue(connection->result, 0, 0), NULL, 10);
 	stream->status_interval =
 		timeout > 0 && timeout / 4 < STATUS_INTERVAL ? timeout / 4 + 1 : STATUS_INTERVAL;
@@ -253,7 +255,8 @@ is_finished(const Stream *stream)
 static bool
 receive_some(Stream *stream)
 {
-	for (int i = 0; i < MESSAGES_AT_A_TIME && !stream->delivery.sink->full && !is_finished(stream); i++)
+	for (int i = 0; i < MESSAGES_AT_A_TIME && !stream->delivery.sink->full && !is_finished(stream);
+		 i++)
 		if (!receive(stream))
 			return true;
 	return false;

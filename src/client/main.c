@@ -20,7 +20,8 @@ static const Command commands[] = {
 	{"stream", COMMAND_STREAM, stream_command,
 	 "[OPTION]... (--view=NAME | --table=NAME | --query=SQL)",
 	 "send the current rows, and then each change to them"},
-	{"watch", COMMAND_WATCH, watch_command, "[OPTION]... (VIEW | --query=SQL)", "show the newest rows of a view as they change"},
+	{"watch", COMMAND_WATCH, watch_command, "[OPTION]... (VIEW | --query=SQL)",
+	 "show the newest rows of a view as they change"},
 };
 
 static void

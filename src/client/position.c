@@ -75,8 +75,8 @@ position_load(Position *position, const Options *options, const char *system)
 	else if ((position->path = default_path(system, options->slot)) != NULL)
 		make_directories(position->path);
 
-	position->is_open =
-		position->path != NULL && (position->file = open(position->path, O_RDWR | O_CREAT, 0600)) >= 0;
+	position->is_open = position->path != NULL &&
+						(position->file = open(position->path, O_RDWR | O_CREAT, 0600)) >= 0;
 	if (position->is_open)
 		read_line(position);
 	else if (options->position_file != NULL)

@@ -12,11 +12,12 @@
 #include "client/query_view.h"
 
 #define COMMENT "'Made by pg_fold --query, and dropped once unused. Slots:'"
-#define OUR_VIEWS \
-	"ours AS (SELECT c.oid, c.oid::pg_catalog.regclass AS name, relowner, comment," \
-	"  pg_catalog.string_to_array(pg_catalog.substr(comment, length(" COMMENT ") + 2), ' ') AS slots" \
-	" FROM pg_catalog.pg_class c, pg_catalog.obj_description(c.oid, 'pg_class') comment" \
-	" WHERE relkind = 'v' AND relname LIKE 'pg\\_fold\\_query\\_%'" \
+#define OUR_VIEWS                                                                                  \
+	"ours AS (SELECT c.oid, c.oid::pg_catalog.regclass AS name, relowner, comment,"                \
+	"  pg_catalog.string_to_array(pg_catalog.substr(comment, length(" COMMENT                      \
+	") + 2), ' ') AS slots"                                                                        \
+	" FROM pg_catalog.pg_class c, pg_catalog.obj_description(c.oid, 'pg_class') comment"           \
+	" WHERE relkind = 'v' AND relname LIKE 'pg\\_fold\\_query\\_%'"                                \
 	" AND pg_catalog.starts_with(comment, " COMMENT "))"
 
 /* Only a view's owner can note a slot on it, or drop it. */
@@ -75,11 +76,12 @@ create(Connection *control)
 {
 	const Options *options = control->options;
 
-	connection_format(control,
-					  "SELECT fold.create_view((SELECT name FROM pg_catalog.generate_series(1, 1000) n,"
-					  " concat('pg_fold_query_%08x', '_' || nullif(n, 1)) name"
-					  " WHERE pg_catalog.to_regclass(name) IS NULL LIMIT 1), $1",
-					  hash_string(options->query));
+	connection_format(
+		control,
+		"SELECT fold.create_view((SELECT name FROM pg_catalog.generate_series(1, 1000) n,"
+		" concat('pg_fold_query_%08x', '_' || nullif(n, 1)) name"
+		" WHERE pg_catalog.to_regclass(name) IS NULL LIMIT 1), $1",
+		hash_string(options->query));
 	if (options->max_lag != NULL)
 	{
 		buffer_append_string(&control->sql, ", max_lag => ");
@@ -100,9 +102,9 @@ note_slot(Connection *control)
 {
 	char comment[128];
 
-	if (PQntuples(RUN_SQL(control,
-						  "WITH " OUR_VIEWS " SELECT FROM ours WHERE oid = $1 AND $2 <> ALL (slots)",
-						  view_oid, control->options->slot)) == 0)
+	if (PQntuples(RUN_SQL(
+			control, "WITH " OUR_VIEWS " SELECT FROM ours WHERE oid = $1 AND $2 <> ALL (slots)",
+			view_oid, control->options->slot)) == 0)
 		return;
 	snprintf(comment, sizeof(comment), "pg_catalog.obj_description(%s, 'pg_class') || ' %s'",
 			 view_oid, control->options->slot);
@@ -137,10 +139,11 @@ void
 query_view_hold(Connection *connection)
 {
 	if (view_oid != NULL)
-		RUN_SQL(connection, connection_format(connection,
-											  "SELECT pg_catalog.pg_advisory_lock_shared("
-											  LOCK_QUERY_VIEW ", %s::oid::integer)",
-											  view_oid));
+		RUN_SQL(connection,
+				connection_format(connection,
+								  "SELECT pg_catalog.pg_advisory_lock_shared(" LOCK_QUERY_VIEW
+								  ", %s::oid::integer)",
+								  view_oid));
 }
 
 /* Drop one unused view that comes after "last", which is moved on to it. */
@@ -167,8 +170,8 @@ drop_next(Connection *control, Buffer *last)
 	view_name = copy_string(PQgetvalue(control->result, 0, 1));
 
 	/* The table's writers queue behind us while we wait for its lock. */
-	if (TRY_SQL(control,
-				connection_format(control, "SET LOCAL lock_timeout = '2s'; DROP VIEW %s", view_name)))
+	if (TRY_SQL(control, connection_format(control, "SET LOCAL lock_timeout = '2s'; DROP VIEW %s",
+										   view_name)))
 		log_progress("dropped view %s", view_name);
 	else
 		log_warning("could not drop view %s: %s", view_name,

@@ -17,7 +17,7 @@ parse_duration(const char *option, const char *text)
 	{
 		const char *name;
 		double milliseconds;
-	} units[] = {{"ms", 1},		{"", 1e3},	  {"s", 1e3},	{"m", 60e3},
+	} units[] = {{"ms", 1},		{"", 1e3},	   {"s", 1e3},	  {"m", 60e3},
 				 {"min", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
 	const double century = 36525 * 86400e3;
 	char *unit;
@@ -66,8 +66,9 @@ check_slot_options(const Options *options)
 		usage_error("%s needs --slot", options->drop_slot ? "--drop-slot" : "--position-file");
 	if (slot != NULL && (slot[0] == '\0' || strlen(slot) > MAX_SLOT_NAME ||
 						 slot[strspn(slot, "abcdefghijklmnopqrstuvwxyz0123456789_")] != '\0'))
-		usage_error("invalid slot name \"%s\": use up to %d lower case letters, digits and underscores",
-					slot, MAX_SLOT_NAME);
+		usage_error(
+			"invalid slot name \"%s\": use up to %d lower case letters, digits and underscores",
+			slot, MAX_SLOT_NAME);
 }
 
 Request
@@ -196,7 +197,7 @@ request_fingerprint(const Request *request)
 	json_t *relation;
 	size_t i;
 
-	json_array_foreach(request->relations, i, relation)
+	json_array_foreach (request->relations, i, relation)
 		sum += hash_string(json_string_value(json_object_get(relation, "relation")));
 	return sum + (options->emit != NULL && strcmp(options->emit, "final") == 0);
 }

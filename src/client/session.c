@@ -62,8 +62,8 @@ session_run(Session *session, void (*work)(void *arg), void *arg)
 		Outcome outcome = attempt(work, arg);
 		Milliseconds until = 0;
 
-		if (outcome == OUTCOME_DISCONNECTED && session->established &&
-			!session->options->no_loop && clock_now() < session->deadline)
+		if (outcome == OUTCOME_DISCONNECTED && session->established && !session->options->no_loop &&
+			clock_now() < session->deadline)
 			until = backoff_next(&session->backoff);
 		else if (outcome != OUTCOME_AGAIN)
 			return outcome;

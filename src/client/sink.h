@@ -20,7 +20,6 @@ typedef struct Message
 	const char *text; /* one JSON object, with no newline; a zero byte follows it */
 	size_t length;
 	const char *pos; /* its field of that name, or NULL if it has none */
-	bool history;	 /* read from the snapshot, not from the slot */
 } Message;
 
 typedef struct Sink Sink;
@@ -60,13 +59,6 @@ struct Sink
 
 	/* Set by write() or poll(): the caller is to stop reading, which keeps memory bounded. */
 	bool full;
-
-	/*
-	 * Set by the caller.  A method that has to wait after all calls this every so often, and gives
-	 * up if it returns false.
-	 */
-	bool (*keep_waiting)(Sink *sink);
-	void *owner;
 };
 
 /* Refuse options that do not fit together, or that this build lacks; before anything is created. */

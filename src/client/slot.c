@@ -27,7 +27,8 @@ set_names(Slot *slot)
 	slot->durable = name != NULL;
 	if (name == NULL)
 	{
-		snprintf(slot->name, NAME_SIZE, "pg_fold_temporary_%d", PQbackendPID(slot->replication->pg));
+		snprintf(slot->name, NAME_SIZE, "pg_fold_temporary_%d",
+				 PQbackendPID(slot->replication->pg));
 		return;
 	}
 	snprintf(slot->name, NAME_SIZE, "%s", name);
@@ -83,9 +84,9 @@ look_up(Slot *slot)
 static bool
 lock(Slot *slot)
 {
-	const char *sql = connection_format(
-		slot->replication, "SELECT pg_catalog.pg_try_advisory_lock(" LOCK_SLOT ", %d)",
-		(int) (hash_string(slot->name) >> 1));
+	const char *sql = connection_format(slot->replication,
+										"SELECT pg_catalog.pg_try_advisory_lock(" LOCK_SLOT ", %d)",
+										(int) (hash_string(slot->name) >> 1));
 
 	return result_is_true(RUN_SQL(slot->replication, sql), 0, 0);
 }
@@ -131,10 +132,11 @@ slot_create(Slot *slot, bool with_snapshot)
 	log_progress("creating slot \"%s\", which waits for open transactions", slot->name);
 	if (with_snapshot)
 		RUN_SQL(replication, "BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ");
-	run_command(slot, connection_format(
-						  replication, "CREATE_REPLICATION_SLOT \"%s\"%s LOGICAL pg_fold (SNAPSHOT '%s')",
-						  slot->name, slot->durable ? "" : " TEMPORARY",
-						  with_snapshot ? "use" : "nothing"));
+	run_command(
+		slot, connection_format(replication,
+								"CREATE_REPLICATION_SLOT \"%s\"%s LOGICAL pg_fold (SNAPSHOT '%s')",
+								slot->name, slot->durable ? "" : " TEMPORARY",
+								with_snapshot ? "use" : "nothing"));
 	slot->exists = true;
 	slot->invalidated = false;
 	slot->confirmed = lsn_parse(PQgetvalue(replication->result, 0, 1));
@@ -143,7 +145,8 @@ slot_create(Slot *slot, bool with_snapshot)
 void
 slot_drop(Slot *slot)
 {
-	run_command(slot, connection_format(slot->replication, "DROP_REPLICATION_SLOT \"%s\"", slot->name));
+	run_command(slot,
+				connection_format(slot->replication, "DROP_REPLICATION_SLOT \"%s\"", slot->name));
 	slot->exists = false;
 }
 

@@ -251,13 +251,6 @@ drop_slot(void *arg)
 		fatal("replication slot \"%s\" does not exist", slot->name);
 }
 
-static bool
-keep_waiting(Sink *sink)
-{
-	live_send_status(sink->owner, false);
-	return !stop_is_overdue();
-}
-
 /* However the stream ended, deliver what has been read, and let the slot move past it. */
 static void
 finish(Stream *stream)
@@ -267,8 +260,11 @@ finish(Stream *stream)
 
 	sink->flush(sink);
 	delivery_wait(delivery, -1, -1, 0);
-	while (!delivery_is_complete(delivery) && keep_waiting(sink))
+	while (!delivery_is_complete(delivery) && !stop_is_overdue())
+	{
+		live_send_status(stream, false);
 		delivery_wait(delivery, -1, -1, NEVER);
+	}
 	live_send_status(stream, true);
 	position_sync(&delivery->position);
 
@@ -296,8 +292,6 @@ stream_command(Options *options)
 
 	sink_check_options(options);
 	stream.delivery.sink = sink_open(options);
-	stream.delivery.sink->keep_waiting = keep_waiting;
-	stream.delivery.sink->owner = &stream;
 
 	outcome = session_run(stream.session, connect_and_stream, &stream);
 	finish(&stream);

@@ -16,8 +16,8 @@ typedef struct Stream
 	Request request;
 	Slot slot;
 	Delivery delivery;
-	char *system; /* the server's identifier */
-	Start next;	  /* how the next connection is to start */
+	char *system;  /* the server's identifier */
+	Start next;	   /* how the next connection is to start */
 	bool has_rows; /* the subscriber may, so a history must begin by clearing them */
 
 	/* live.c */

@@ -30,7 +30,8 @@ terminal_screen(void)
 	const char *type = getenv("TERM");
 	const char *no_color = getenv("NO_COLOR");
 	const char *lines = getenv("LINES");
-	Screen screen = {.lines = lines != NULL ? (int) strtol(lines, NULL, 10) : 0, .columns = INT_MAX};
+	Screen screen = {.lines = lines != NULL ? (int) strtol(lines, NULL, 10) : 0,
+					 .columns = INT_MAX};
 	struct winsize size;
 
 	screen.is_terminal = isatty(STDOUT_FILENO) && (type == NULL || strcmp(type, "dumb") != 0);
@@ -125,12 +126,10 @@ terminal_read_key(void)
 		const char *sequence;
 		Key key;
 	} keys[] = {
-		{"q", KEY_QUIT},	  {"k", KEY_UP},
-		{"\033[A", KEY_UP},	  {"j", KEY_DOWN},
-		{"\033[B", KEY_DOWN}, {"b", KEY_PAGE_UP},
-		{"\033[5~", KEY_PAGE_UP}, {" ", KEY_PAGE_DOWN},
-		{"\033[6~", KEY_PAGE_DOWN}, {"g", KEY_HOME},
-		{"\033[H", KEY_HOME}, {"\033[1~", KEY_HOME},
+		{"q", KEY_QUIT},		  {"k", KEY_UP},		{"\033[A", KEY_UP},
+		{"j", KEY_DOWN},		  {"\033[B", KEY_DOWN}, {"b", KEY_PAGE_UP},
+		{"\033[5~", KEY_PAGE_UP}, {" ", KEY_PAGE_DOWN}, {"\033[6~", KEY_PAGE_DOWN},
+		{"g", KEY_HOME},		  {"\033[H", KEY_HOME}, {"\033[1~", KEY_HOME},
 	};
 	char typed[8] = {0};
 	size_t length = 0;

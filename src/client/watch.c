@@ -81,8 +81,8 @@ read_page(Watch *watch)
 
 	snprintf(limit, sizeof(limit), "%d", watch->page + 1);
 	snprintf(offset, sizeof(offset), "%ld", watch->first);
-	rows = RUN_SQL(control, connection_format(control, "%s LIMIT $1 OFFSET $2", watch->query), limit,
-				   offset);
+	rows = RUN_SQL(control, connection_format(control, "%s LIMIT $1 OFFSET $2", watch->query),
+				   limit, offset);
 	control->result = NULL;
 	return rows;
 }
@@ -120,7 +120,8 @@ draw(Watch *watch, const Screen *screen, const PGresult *rows)
 	else
 		buffer_printf(frame, count == 1 ? "(%d row)" : "(%d rows)", count);
 	if (screen->is_terminal)
-		buffer_append_string(frame, more || watch->first > 0 ? "  arrows scroll, q quits" : "  q quits");
+		buffer_append_string(frame,
+							 more || watch->first > 0 ? "  arrows scroll, q quits" : "  q quits");
 	terminal_show(frame);
 }
 
@@ -220,8 +221,8 @@ watch_command(Options *options)
 		usage_error("watch needs one view, or --query");
 
 	watch.duration = parse_duration("--duration", options->duration);
-	watch.interval =
-		parse_duration("--interval", options->interval != NULL ? options->interval : DEFAULT_INTERVAL);
+	watch.interval = parse_duration("--interval", options->interval != NULL ? options->interval
+																			: DEFAULT_INTERVAL);
 	watch.session = session_create(options);
 	atexit(terminal_leave);
 	session_exit_unless_done(session_run(watch.session, connect_and_watch, &watch));
