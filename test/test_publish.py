@@ -21,6 +21,7 @@ from hourly import (
 from scripts.waiting import wait_until
 
 HIDDEN_KEY = "SELECT count(*) AS n FROM m GROUP BY k"
+TOTAL = "SELECT count(*) AS n FROM m"
 DOCUMENTS = "SELECT k, ('[' || sum(x) || ']')::json AS doc FROM m GROUP BY k"
 SOME_ROWS = """
     INSERT INTO m SELECT timestamptz '2025-01-10' + i %% 3 * interval '1 hour',
@@ -158,57 +159,57 @@ def test_restored_table_is_reconciled_and_goes_on(cluster, dbname, db, copy, how
 
 
 @pytest.fixture
-def subscriber(own_cluster, cluster, dbname, db):
-    """A second server. Its subscribe() takes all of the first one's tables."""
-    server = own_cluster(wal_retrieve_retry_interval="100ms")
-    with server.connect() as conn:
-        conn.execute("CREATE TABLE m (ts timestamptz, k text, x numeric PRIMARY KEY)")
-        db.execute("DROP TABLE mp; ALTER TABLE m ADD PRIMARY KEY (x)")
-
-        def subscribe():
-            db.execute("CREATE PUBLICATION everything FOR ALL TABLES")
-            conn.execute(
-                f"CREATE SUBSCRIPTION s CONNECTION '{cluster.dsn(dbname)}' PUBLICATION everything"
-            )
-
-        yield conn, subscribe
-        assert "ERROR" not in server.log()
+def subscriber(db, own_cluster):
+    """A second server, which stops before the first one's database is dropped."""
+    return own_cluster(wal_retrieve_retry_interval="100ms")
 
 
-def test_subscriber_follows_published_tables_and_keeps_its_own_view_exact(db, subscriber):
-    there, subscribe = subscriber
+def test_subscriber_with_the_same_schema_counts_nothing_twice(cluster, dbname, db, subscriber):
+    """It has every view too, and every published table but v_t, which is a plain one."""
+    db.execute("DROP TABLE mp; ALTER TABLE m ADD PRIMARY KEY (x)")
     db.execute(SOME_ROWS, [1, 30])
-    for view, definition in {"v": query(), "hidden": HIDDEN_KEY, "documents": DOCUMENTS}.items():
+    views = {"v": query(), "hidden": HIDDEN_KEY, "documents": DOCUMENTS, "total": TOTAL}
+    for view, definition in views.items():
         create_live(db, view, definition)
         db.execute("SELECT fold.publish(%s, %s)", [view, f"{view}_t"])
-    there.execute("""
-        CREATE TABLE v_t (b timestamptz, k text, n bigint, s numeric, peak numeric);
-        CREATE TABLE hidden_t (n bigint);
-        CREATE TABLE documents_t (k text, doc json, fold_row_id bigint PRIMARY KEY);
-    """)
-    create_live(there)
-    there.execute("SELECT fold.publish('v', 'own_t')")
-    subscribe()
+    schema = cluster.run("pg_dump", "--schema-only", dbname=dbname).stdout
+    subscriber.run("psql", "--set=ON_ERROR_STOP=1", input=schema)
+    db.execute("CREATE PUBLICATION everything FOR ALL TABLES")
 
-    def replicas_agree():
+    def tables(conn):
+        names = ["v_t", "hidden_t", "(SELECT k, doc FROM documents_t)", "total_t"]
+        return [lines(conn, name) for name in names]
+
+    def agree():
+        truth = [lines(db, view) for view in views]
         return (
             lines(there, "m") == lines(db, "m")
-            and lines(there, "v_t") == lines(there, "own_t") == lines(db, "v")
-            and lines(there, "hidden_t") == lines(db, "hidden")
-            and lines(there, "(SELECT k, doc FROM documents_t)") == lines(db, "documents")
+            and tables(there) == tables(db) == truth
+            and lines(there, "own_t") == truth[0]
         )
 
-    for change in [
-        "SELECT 'the initial copy'",
-        "INSERT INTO m VALUES (NULL, NULL, 100), (NULL, repeat('x', 9999), 102)",
-        "UPDATE m SET x = x + 1000, k = CASE WHEN k = '1' THEN '2' ELSE k END",
-        "DELETE FROM m WHERE x % 2 = 0",
-        "TRUNCATE m; INSERT INTO m VALUES (NULL, 'last', 1)",
-    ]:
-        db.execute(change)
-        wait_until(replicas_agree, what=change)
-        assert_exact(db)
-        assert_exact(there)
-        assert lines(there, "v") == lines(db, "v")
-    assert status(there, "rows_folded") > 30
-    assert status(db, "last_error") is status(there, "last_error") is None
+    with subscriber.connect() as there:
+        there.execute("SELECT fold.unpublish('v'), fold.publish('v', 'own_t')")
+        wait_until(lambda: lines(there, "total_t") == ["(0)"])
+        there.execute(
+            f"CREATE SUBSCRIPTION s CONNECTION '{cluster.dsn(dbname)}' PUBLICATION everything"
+        )
+        for change in [
+            "SELECT 'the first copy'",
+            "INSERT INTO m VALUES (NULL, NULL, 100), (NULL, repeat('x', 9999), 102)",
+            "UPDATE m SET x = x + 1000, k = CASE WHEN k = '1' THEN '2' ELSE k END",
+            "DELETE FROM m WHERE x % 2 = 0",
+            "TRUNCATE m; INSERT INTO m VALUES (NULL, 'last', 1)",
+        ]:
+            db.execute(change)
+            wait_until(agree, what=change)
+            for view in views:
+                assert lines(there, view) == lines(db, view) == lines(db, f"({views[view]})")
+        assert value(there, "SELECT apply_error_count FROM pg_stat_subscription_stats") == 0
+        assert value(there, "SELECT count(last_error) FROM fold.views") == 0
+
+        # With the subscription gone, its own views keep their tables again.
+        there.execute("DROP SUBSCRIPTION s")
+        insert(there, 2)
+        wait_until(lambda: lines(there, "total_t") == ["(2)"])
+        wait_until_equal(there, "hidden_t", "hidden")

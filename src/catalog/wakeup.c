@@ -84,7 +84,18 @@ is_present(const Process *process, TimestampTz now)
 		   (process->started_at != 0 && now < process->started_at + START_TIMEOUT);
 }
 
-/* The mutex is held.  NULL if the table is full. */
+/* The entry that is needed later, if at all.  A dropped database's can be years away. */
+static bool
+is_less_needed(const Database *a, const Database *b)
+{
+	if (a->return_at != 0 && b->return_at != 0)
+		return a->return_at > b->return_at;
+	if (a->return_at != 0 || b->return_at != 0)
+		return a->return_at == 0;
+	return b->settled && !a->settled;
+}
+
+/* The mutex is held.  NULL if every entry has a worker. */
 static Database *
 find_database(Oid oid, TimestampTz now)
 {
@@ -96,8 +107,8 @@ find_database(Oid oid, TimestampTz now)
 
 		if (database->oid == oid)
 			return database;
-		if (!is_present(&database->worker, now) && database->return_at == 0 &&
-			(unused == NULL || (unused->settled && !database->settled)))
+		if (!is_present(&database->worker, now) &&
+			(unused == NULL || is_less_needed(database, unused)))
 			unused = database;
 	}
 	if (unused != NULL)

@@ -81,7 +81,7 @@ publisher_begin(int view, Snapshot snapshot, bool refreshing)
 						errhint("Leave out fold.refresh: reads of a view are exact without it.")));
 
 	table = lock_table(view);
-	if (!OidIsValid(table))
+	if (!OidIsValid(table) || published_is_subscribed(table))
 		return NULL;
 
 	publisher = palloc(sizeof(Publisher));

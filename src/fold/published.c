@@ -13,10 +13,12 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -173,6 +175,27 @@ published_view(Oid table)
 	return 0;
 }
 
+/* SUBREL_STATE_UNKNOWN if no subscription writes to the table. */
+char
+published_subscription_state(Oid table)
+{
+	Relation catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
+	char state = SUBREL_STATE_UNKNOWN;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	scan = systable_beginscan(catalog, SubscriptionRelSrrelidSrsubidIndexId, true, NULL, 1, &key);
+	while ((state == SUBREL_STATE_UNKNOWN || state == SUBREL_STATE_INIT) &&
+		   HeapTupleIsValid(tuple = systable_getnext(scan)))
+		state = ((Form_pg_subscription_rel) GETSTRUCT(tuple))->srsubstate;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return state;
+}
+
 static bool
 is_index_on(Relation index, List *identity)
 {
@@ -280,6 +303,10 @@ published_read(int view, Snapshot snapshot)
 			state.last_error = TextDatumGetCString(values[LINK_LAST_ERROR]);
 	}
 	scan_end(&scan);
+
+	/* Nothing is to be done, and the notes stay for when the subscription has gone. */
+	if (!published_is_in_step(&state) && published_is_subscribed(published_table(view)))
+		return (PublishedState){.seeded = true};
 	return state;
 }
 

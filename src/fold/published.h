@@ -5,6 +5,7 @@
 #ifndef FOLD_PUBLISHED_H
 #define FOLD_PUBLISHED_H
 
+#include "catalog/pg_subscription_rel.h"
 #include "utils/relcache.h"
 
 #include "catalog/status.h"
@@ -26,6 +27,7 @@ extern void published_link(int view, const ViewPlan *plan, Oid table);
 extern void published_unlink(int view);
 extern Oid published_table(int view);
 extern int published_view(Oid table);
+extern char published_subscription_state(Oid table);
 extern List *published_identity(const ViewPlan *plan);
 extern Relation published_open_index(int view, const ViewPlan *plan, Relation table);
 
@@ -33,6 +35,13 @@ extern PublishedState published_read(int view, Snapshot snapshot);
 extern void published_write(int view, Snapshot snapshot, const PublishedState *state);
 extern void published_note_stray(int view);
 extern TimestampTz published_repair_time(const PublishedState *state, bool built);
+
+/* A subscription that writes to the table has it to itself, or each row would come twice. */
+static inline bool
+published_is_subscribed(Oid table)
+{
+	return published_subscription_state(table) != SUBREL_STATE_UNKNOWN;
+}
 
 static inline bool
 published_is_in_step(const PublishedState *state)

@@ -10,6 +10,7 @@
 #include "catalog/toasting.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
+#include "executor/spi.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
@@ -199,7 +200,8 @@ fold_published_write(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		elog(ERROR, "not called by the trigger manager");
 	table = RelationGetRelid(((TriggerData *) fcinfo->context)->tg_relation);
-	if (!edits_fired_this_trigger(table) && (view = published_view(table)) != 0)
+	if (!edits_fired_this_trigger(table) && !published_is_subscribed(table) &&
+		(view = published_view(table)) != 0)
 		published_note_stray(view);
 	return PointerGetDatum(NULL);
 }
@@ -253,6 +255,40 @@ after_alter(const AlterTableStmt *alter)
 	}
 }
 
+/* A subscription's first copy brings every row, including those that we have written. */
+static void
+make_way_for_copy(Oid table)
+{
+	RoleSwitch saved;
+
+	LockRelationOid(table, ShareRowExclusiveLock);
+	if (published_subscription_state(table) != SUBREL_STATE_INIT)
+		return;
+
+	role_enter(relation_owner(table), &saved);
+	SPI_connect();
+	if (SPI_execute(psprintf("DELETE FROM ONLY %s", relation_qualified_name(table)), false, 0) < 0)
+		elog(ERROR, "could not empty table %u", table);
+	SPI_finish();
+	role_leave(&saved);
+}
+
+/* Any table may have become a subscription's, or ours again. */
+static void
+after_subscription_change(void)
+{
+	ListCell *cell;
+
+	foreach (cell, part_ids(PART_PUBLISHED))
+	{
+		Oid table = published_table(lfirst_int(cell));
+
+		if (published_subscription_state(table) == SUBREL_STATE_INIT)
+			make_way_for_copy(table);
+		published_note_stray(lfirst_int(cell));
+	}
+}
+
 Datum
 fold_published_ddl(PG_FUNCTION_ARGS)
 {
@@ -264,5 +300,8 @@ fold_published_ddl(PG_FUNCTION_ARGS)
 		before_drop((DropStmt *) command);
 	else if (IsA(command, AlterTableStmt))
 		after_alter((AlterTableStmt *) command);
+	else if (IsA(command, CreateSubscriptionStmt) || IsA(command, AlterSubscriptionStmt) ||
+			 IsA(command, DropSubscriptionStmt))
+		after_subscription_change();
 	PG_RETURN_VOID();
 }

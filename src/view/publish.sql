@@ -33,6 +33,7 @@ EXECUTE FUNCTION fold_data.published_ddl();
 ALTER EVENT TRIGGER pg_fold_published_drop ENABLE ALWAYS;
 
 CREATE EVENT TRIGGER pg_fold_published_alter ON ddl_command_end
-WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW')
+WHEN TAG IN (
+    'ALTER SUBSCRIPTION', 'ALTER TABLE', 'ALTER VIEW', 'CREATE SUBSCRIPTION', 'DROP SUBSCRIPTION')
 EXECUTE FUNCTION fold_data.published_ddl();
 ALTER EVENT TRIGGER pg_fold_published_alter ENABLE ALWAYS;
