@@ -72,7 +72,8 @@ def test_table_equals_the_store_in_every_snapshot(db, connect):
         with db.transaction():
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             assert lines(db, "hidden_t") == lines(db, "hidden")
-            assert (rows := lines(db, "t")) == lines(db, "v")
+            rows = lines(db, "t")
+            assert rows == lines(db, "v")
         seen.add(tuple(rows))
         return len(seen) >= 40
 
