@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/partition.h"
 #include "catalog/pg_attribute.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
@@ -21,7 +22,8 @@ typedef struct Comparison
 	Session *session;
 	Target *target;
 	Snapshot before;
-	bool altered; /* in a way that loses no row */
+	List *touched; /* see touched_relations */
+	bool altered;  /* in a way that loses no row */
 } Comparison;
 
 /* Returns true, as does each function here that has sent a gap. */
@@ -192,22 +194,53 @@ report_target(Comparison *comparison)
 	Oid new = target_subject(comparison->target, NULL);
 
 	if (old != new)
+	{
 		report_succession(comparison, old, new);
-	else if (OidIsValid(new) && !compare_names(comparison, new) &&
-			 !compare_leaves(comparison, new) && !compare_columns(comparison, new) &&
-			 comparison->altered)
+		return;
+	}
+	if (!OidIsValid(new) || compare_names(comparison, new))
+		return;
+	if ((list_member_oid(comparison->touched, new) ||
+		 list_member_oid(comparison->touched, InvalidOid)) &&
+		(compare_leaves(comparison, new) || compare_columns(comparison, new)))
+		return;
+	if (comparison->altered)
 		session_send_event(comparison->session, comparison->target, "alter");
 }
 
+/*
+ * The relations that the transaction invalidated, and those they are partitions of; InvalidOid
+ * stands for all.  A temporary table elsewhere must not cost a look at a thousand partitions.
+ */
+static List *
+touched_relations(const ReorderBufferTXN *txn)
+{
+	List *relids = NIL;
+	List *ancestors = NIL;
+	ListCell *cell;
+
+	for (uint32 i = 0; i < txn->ninvalidations; i++)
+	{
+		if (txn->invalidations[i].id == SHAREDINVALRELCACHE_ID)
+			relids = lappend_oid(relids, txn->invalidations[i].rc.relId);
+	}
+	list_sort(relids, list_oid_cmp);
+	list_deduplicate_oid(relids);
+	foreach (cell, relids)
+		ancestors = list_concat(ancestors, get_partition_ancestors(lfirst_oid(cell)));
+	return list_concat(relids, ancestors);
+}
+
 void
-alter_report(Session *session)
+alter_report(Session *session, const ReorderBufferTXN *txn)
 {
 	Snapshot before = past_before_transaction();
+	List *touched = touched_relations(txn);
 	ListCell *cell;
 
 	foreach (cell, session->targets)
 	{
-		Comparison comparison = {session, lfirst(cell), before};
+		Comparison comparison = {session, lfirst(cell), before, touched};
 
 		report_target(&comparison);
 		session->ordinal++;

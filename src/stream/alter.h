@@ -7,6 +7,6 @@
 
 #include "stream/session.h"
 
-extern void alter_report(Session *session);
+extern void alter_report(Session *session, const ReorderBufferTXN *txn);
 
 #endif

@@ -8,7 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
-#include "stream/shape.h"
+#include "stream/admit.h"
 #include "view/view.h"
 
 PG_FUNCTION_INFO_V1(fold_stream_describe);
@@ -38,7 +38,7 @@ describe_column(ReturnSetInfo *result, const Shape *shape, const StreamColumn *c
 static void
 describe_target(ReturnSetInfo *result, Target *target)
 {
-	const Shape *shape = shape_at_start(target, true);
+	const Shape *shape = admit_target(target, true);
 	int bucket = shape_bucket_position(shape);
 	int level = value_pin_settings();
 

@@ -34,6 +34,7 @@ struct Filter
 	const char *sql;
 	const char *relation;
 	TupleDesc columns;
+	List *literals; /* the strings in it, as A_Const */
 	Bitmapset *read;
 	ExprState *state;
 	ExprContext *context;
@@ -63,17 +64,23 @@ locate_error(void *arg)
 }
 
 static bool
-refuse_subqueries(Node *node, void *arg)
+scan_syntax(Node *node, void *arg)
 {
-	if (node != NULL && IsA(node, SubLink))
+	Filter *filter = arg;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, A_Const) && !((A_Const *) node)->isnull && IsA(&((A_Const *) node)->val, String))
+		filter->literals = lappend(filter->literals, node);
+	if (IsA(node, SubLink))
 		refuse("a subquery", "Tables cannot be read while decoding. Use a list of values.");
-	return raw_expression_tree_walker(node, refuse_subqueries, arg);
+	return raw_expression_tree_walker(node, scan_syntax, arg);
 }
 
 static Node *
-parse_condition(const char *sql)
+parse_condition(Filter *filter)
 {
-	List *statements = raw_parser(sql, RAW_PARSE_DEFAULT);
+	List *statements = raw_parser(filter->sql, RAW_PARSE_DEFAULT);
 	SelectStmt *select = castNode(SelectStmt, linitial_node(RawStmt, statements)->stmt);
 	Node *condition = select->whereClause;
 
@@ -81,7 +88,7 @@ parse_condition(const char *sql)
 	if (list_length(statements) > 1 || !equal(select, makeNode(SelectStmt)))
 		ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR), errmsg("filter is more than a condition"),
 						errhint("Pass only what would follow WHERE.")));
-	refuse_subqueries(condition, NULL);
+	scan_syntax(condition, filter);
 	return condition;
 }
 
@@ -125,22 +132,25 @@ check_function(Oid function, void *arg)
 
 /* The parser has already turned such a literal into the time at which it ran. */
 static void
-check_constant(const Const *constant, const char *sql)
+check_constant(const Const *constant, const Filter *filter)
 {
 	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
 	Oid element = get_element_type(constant->consttype);
-	const char *literal;
+	char category = TypeCategory(OidIsValid(element) ? element : constant->consttype);
+	ListCell *cell;
 
-	if (constant->location < 0 ||
-		TypeCategory(OidIsValid(element) ? element : constant->consttype) != TYPCATEGORY_DATETIME ||
-		sql[constant->location] != '\'')
+	if (category != TYPCATEGORY_DATETIME && category != TYPCATEGORY_RANGE)
 		return;
-	literal = sql + constant->location + 1;
-	literal = asc_tolower(literal, strcspn(literal, "'"));
-	for (size_t i = 0; i < lengthof(words); i++)
+	foreach (cell, filter->literals)
 	{
-		if (strstr(literal, words[i]) != NULL)
-			refuse(psprintf("the time '%s'", words[i]), "Write out a date or time.");
+		const A_Const *literal = lfirst(cell);
+		const char *text = literal->val.sval.sval;
+
+		for (size_t i = 0; i < lengthof(words) && literal->location == constant->location; i++)
+		{
+			if (strstr(asc_tolower(text, strlen(text)), words[i]) != NULL)
+				refuse(psprintf("the time '%s'", words[i]), "Write out a date or time.");
+		}
 	}
 }
 
@@ -162,7 +172,7 @@ check_node(Node *node, void *filter)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Const))
-		check_constant((Const *) node, ((Filter *) filter)->sql);
+		check_constant((Const *) node, filter);
 	else if (IsA(node, RelabelType))
 		check_relabel((RelabelType *) node);
 	else if (IsA(node, CoerceToDomain))
@@ -188,7 +198,7 @@ filter_compile(const char *condition, TupleDesc columns, const char *relation)
 	pstate->p_ref_hook_state = filter;
 
 	error_context_stack = &callback;
-	expr = transformWhereClause(pstate, parse_condition(filter->sql), EXPR_KIND_WHERE, "filter");
+	expr = transformWhereClause(pstate, parse_condition(filter), EXPR_KIND_WHERE, "filter");
 	assign_expr_collations(pstate, expr);
 	check_node(expr, filter);
 	if (contain_mutable_functions(expr))

@@ -28,6 +28,7 @@
 #include "catalog/wakeup.h"
 #include "query/cache.h"
 #include "query/check.h"
+#include "stream/admit.h"
 #include "stream/message.h"
 #include "view/view.h"
 
@@ -175,25 +176,29 @@ scan_begin(Target *target, char *since)
 {
 	RowScan *scan = palloc0(sizeof(RowScan));
 	RoleSwitch saved;
+	Query *query;
 	char *sql;
 	int level;
 
-	scan->shape = shape_at_start(target, false);
+	scan->shape = admit_target(target, false);
 	if (target->is_view)
 		check_built(target);
 	sql = scan_text(scan->shape, since != NULL ? first_bucket(target, since) : NULL);
 
-	/* Nobody may name a store.  Rows are fetched later, as the caller. */
-	if (target->is_view)
-		role_enter_admin(&saved);
+	/* Only a superuser may name a store, and only its owner may read it. */
 	level = value_pin_settings();
+	role_enter_admin(&saved);
+	query = query_analyze(sql);
+	role_leave(&saved);
+
+	role_enter(target->is_view ? relation_owner(target_rows(target, target->relid)) : GetUserId(),
+			   &saved);
 	scan->query =
-		CreateQueryDesc(pg_plan_query(linitial(pg_rewrite_query(query_analyze(sql))), sql, 0, NULL),
-						sql, GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL, NULL, 0);
+		CreateQueryDesc(pg_plan_query(linitial(pg_rewrite_query(query)), sql, 0, NULL), sql,
+						GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL, NULL, 0);
 	ExecutorStart(scan->query, EXEC_FLAG_SKIP_TRIGGERS);
+	role_leave(&saved);
 	AtEOXact_GUC(false, level);
-	if (target->is_view)
-		role_leave(&saved);
 	return scan;
 }
 

@@ -16,6 +16,7 @@
 
 #include "catalog/wakeup.h"
 #include "compat.h"
+#include "stream/admit.h"
 #include "stream/alter.h"
 #include "stream/change.h"
 #include "stream/route.h"
@@ -55,7 +56,7 @@ open_targets(const StreamOptions *options)
 	foreach (cell, targets)
 	{
 		if (OidIsValid(((Target *) lfirst(cell))->relid))
-			shape_at_start(lfirst(cell), true);
+			admit_target(lfirst(cell), true);
 	}
 	PopActiveSnapshot();
 	if (own_transaction)
@@ -276,7 +277,7 @@ on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr co
 	MemoryContext caller = MemoryContextSwitchTo(session->scratch);
 
 	if (rbtxn_has_catalog_changes(txn))
-		alter_report(session);
+		alter_report(session, txn);
 	session_commit(session);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(session->scratch);

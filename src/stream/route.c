@@ -15,6 +15,7 @@
 
 #include "catalog/attempt.h"
 #include "catalog/objects.h"
+#include "stream/admit.h"
 #include "stream/route.h"
 
 #define MAX_IDLE_ENTRIES 10000
@@ -81,7 +82,7 @@ make_shape(void *arg)
 
 	/* The relation that was there at the start has been checked against the present grants. */
 	if (request->subject != route->target->relid)
-		shape_check_privileges(shape, request->subject);
+		admit_role(shape, request->subject);
 	if (route->target->options->describe)
 		route->description = message_describe(shape);
 	route->shape = shape;

@@ -8,23 +8,14 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/relation.h"
 #include "catalog/pg_index.h"
-#include "miscadmin.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
 #include "utils/syscache.h"
 
-#include "catalog/objects.h"
-#include "stream/past.h"
 #include "stream/shape.h"
 
 /* Counted from 0; -1 if there is none. */
@@ -56,8 +47,8 @@ stored_name(const Target *target, Relation subject, Form_pg_attribute attribute)
 	return get_rte_attribute_name(rt_fetch(var->varno, query->rtable), var->varattno);
 }
 
-static StreamColumn *
-find_column(const Shape *shape, const char *name)
+StreamColumn *
+shape_find_column(const Shape *shape, const char *name)
 {
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
@@ -88,7 +79,7 @@ map_columns(Shape *shape, Relation subject, Relation stored)
 			TupleDescAttr(stored->rd_att, column->position)->atttypid != attribute->atttypid)
 			elog(ERROR, "column \"%s\" of %s is not stored", column->name, shape->target->label);
 		column->writer = value_writer(attribute->atttypid, attribute->atttypmod);
-		clash |= find_column(shape, column->name) != NULL;
+		clash |= shape_find_column(shape, column->name) != NULL;
 		shape->ncolumns++;
 	}
 
@@ -252,103 +243,7 @@ shape_build(Target *target, Relation subject, Relation stored)
 	return shape;
 }
 
-/* Ask of the current user what SELECT would. */
-void
-shape_check_privileges(const Shape *shape, Oid subject)
-{
-	const Target *target = shape->target;
-
-	if (check_enable_rls(subject, InvalidOid, true) == RLS_ENABLED)
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("row-level security of %s cannot be applied to a stream", target->label),
-				 errhint("Use a role that bypasses it.")));
-	if (pg_class_aclcheck(subject, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
-		return;
-
-	for (int i = 0; i < shape->ncolumns; i++)
-	{
-		if (column_is_needed(&shape->columns[i]) &&
-			pg_attribute_aclcheck(subject, shape->columns[i].attnum, GetUserId(), ACL_SELECT) !=
-				ACLCHECK_OK)
-			ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-							errmsg("permission denied for %s %s",
-								   target->is_view ? "view" : "table", target->name),
-							errdetail("The stream needs column \"%s\".", shape->columns[i].name),
-							errhint("GRANT SELECT ON %s TO %s;", target->label,
-									quote_identifier(GetUserNameFromId(GetUserId(), false)))));
-	}
-}
-
-/* A partitioned table logs what its partitions do, whatever its own replica identity. */
-static void
-inspect_leaves(Shape *shape, Relation subject, bool warn)
-{
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "pg_fold leaf", ALLOCSET_DEFAULT_SIZES);
-	List *leaves = past_leaves(RelationGetRelid(subject), NULL);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	ListCell *cell;
-
-	shape->whole_rows = leaves != NIL;
-	foreach (cell, leaves)
-	{
-		Relation leaf = try_relation_open(((PastRelation *) lfirst(cell))->relid, AccessShareLock);
-		Shape *own;
-
-		if (leaf == NULL)
-			continue;
-		own = shape_build(shape->target, subject, leaf);
-		shape->whole_rows &= own->whole_rows;
-		if (warn && !own->identifiable)
-		{
-			ereport(WARNING,
-					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					 errmsg("updates and deletes of %s cannot be streamed", shape->target->label),
-					 own->unique_key ? errdetail("The key or the filter needs an old value that "
-												 "is not logged.")
-									 : errdetail("The table has no primary key."),
-					 errhint("Unless rows are only inserted, run ALTER TABLE %s REPLICA IDENTITY "
-							 "FULL.",
-							 relation_qualified_name(RelationGetRelid(leaf)))));
-			warn = false;
-		}
-		relation_close(leaf, AccessShareLock);
-		MemoryContextReset(context);
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
-}
-
-/* The shape of a target that exists now, with every check that can be made in advance. */
-Shape *
-shape_at_start(Target *target, bool warn)
-{
-	int level = value_pin_settings();
-	Relation subject = relation_open(target->relid, NoLock);
-	Relation stored = relation_open(target_rows(target, target->relid), AccessShareLock);
-	Shape *shape = shape_build(target, subject, stored);
-	ListCell *cell;
-
-	foreach (cell, target->options->columns)
-	{
-		if (find_column(shape, lfirst(cell)) == NULL)
-			ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
-							errmsg("column \"%s\" of %s does not exist", (char *) lfirst(cell),
-								   target->label),
-							errhint("Name columns that every listed relation stores.")));
-	}
-	shape_check_privileges(shape, target->relid);
-	if (!target->is_view)
-		inspect_leaves(shape, subject, warn);
-
-	relation_close(stored, NoLock);
-	relation_close(subject, NoLock);
-	AtEOXact_GUC(false, level);
-	return shape;
-}
-
-/* Where the bucket is in a stored row, or -1.  For a shape from shape_at_start. */
+/* Where the bucket is in a stored row, or -1.  Not for decoding. */
 int
 shape_bucket_position(const Shape *shape)
 {

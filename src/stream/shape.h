@@ -39,8 +39,7 @@ typedef struct Shape
 } Shape;
 
 extern Shape *shape_build(Target *target, Relation subject, Relation stored);
-extern void shape_check_privileges(const Shape *shape, Oid subject);
-extern Shape *shape_at_start(Target *target, bool warn);
+extern StreamColumn *shape_find_column(const Shape *shape, const char *name);
 extern int shape_bucket_position(const Shape *shape);
 
 static inline bool
