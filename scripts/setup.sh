@@ -83,3 +83,22 @@ use_venv() {
 	fi
 	PATH=$venv/bin:$PATH
 }
+
+# Put the jars of an Apache Kafka broker in build/kafka/jars, and install what runs and reads it.
+need_kafka() {
+	local kafka=$PWD/build/kafka pom=test/kafka/pom.xml missing=()
+	command -v java >/dev/null || missing+=(default-jre-headless)
+	command -v kcat >/dev/null || missing+=(kcat)
+	command -v openssl >/dev/null || missing+=(openssl)
+	if cmp -s $pom "$kafka/pom.xml"; then
+		install_packages "${missing[@]}"
+		return
+	fi
+	command -v mvn >/dev/null || missing+=(maven)
+	install_packages "${missing[@]}"
+	say "Fetching Apache Kafka into build/kafka"
+	rm -rf "$kafka/jars"
+	MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1" quietly mvn --batch-mode --quiet --file $pom \
+		-Dmaven.repo.local="$kafka/maven" -DoutputDirectory="$kafka/jars" dependency:copy-dependencies
+	cp $pom "$kafka/pom.xml"
+}
