@@ -12,8 +12,8 @@ client_finds = $(shell $(CLIENT_CC) $(client_cppflags) $(CLIENT_CFLAGS) -E \
 
 # Set any of these to "no" to leave that part out.
 with_client := $(call client_finds,libpq-fe.h jansson.h)
-with_kafka := $(and $(call client_files,kafka.c),$(call client_finds,librdkafka/rdkafka.h))
-with_avro := $(and $(call client_files,avro*.c),$(call client_finds,avro.h curl/curl.h))
+with_kafka := $(call client_finds,librdkafka/rdkafka.h)
+with_avro := $(call client_finds,avro.h curl/curl.h)
 
 client_sources := $(filter-out $(call client_files,kafka*.c avro*.c),$(call client_files,*.c))
 client_defines := -DFOLD_VERSION='"$(EXTVERSION)"'

@@ -69,8 +69,10 @@ static const Option table[] = {
 	{"kafka", 0, TEXT(kafka), STREAM, "BROKERS", "send to these brokers, not to standard output"},
 	{"topic", 0, TEXT(topic), STREAM, "NAME", "the topic, or a template such as ${view}"},
 	{"key", 0, TEXT(key), STREAM, "LIST", "key records by these columns, not the row's key"},
+	{"tombstones", 0, TEXT(tombstones), STREAM, "WHEN", "auto (default): if keys are unique; on; or off"},
 	{"schema-registry", 0, TEXT(schema_registry), STREAM, "URL", "where to register Avro schemas"},
 	{"kafka-option", 'X', SETTINGS(kafka_options), STREAM, "NAME=VALUE", "a librdkafka setting; may be repeated"},
+	{"registry-option", 0, SETTINGS(registry_options), STREAM, "NAME=VALUE", "a setting for the schema registry; likewise"},
 
 	HEADING("Options of watch"),
 	{"interval", 0, TEXT(interval), COMMAND_WATCH, "TIME", "time between refreshes (default: 500ms)"},

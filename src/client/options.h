@@ -45,8 +45,10 @@ typedef struct Options
 	char *kafka;
 	char *topic;
 	char *key;
+	char *tombstones;
 	char *schema_registry;
-	StringList kafka_options; /* NAME=VALUE, the file's before the command line's */
+	StringList kafka_options;	 /* NAME=VALUE, the file's before the command line's */
+	StringList registry_options; /* likewise */
 
 	char *dbname;
 	char *host;

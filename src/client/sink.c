@@ -36,11 +36,19 @@ sink_check_options(const Options *options)
 	{
 		refuse_without_kafka(options->topic != NULL, "--topic");
 		refuse_without_kafka(options->key != NULL, "--key");
+		refuse_without_kafka(options->tombstones != NULL, "--tombstones");
+		refuse_without_kafka(options->registry_options.count > 0, "--registry-option");
 		refuse_without_kafka(options->schema_registry != NULL, "--schema-registry");
 		refuse_without_kafka(options->kafka_options.count > 0, "--kafka-option");
 		refuse_without_kafka(wants_avro(options), "--format=avro");
 		return;
 	}
+	if (wants_avro(options) && options->schema_registry == NULL)
+		usage_error("--format=avro needs --schema-registry");
+	if (!wants_avro(options) && options->schema_registry != NULL)
+		usage_error("--schema-registry needs --format=avro");
+	if (!wants_avro(options) && options->registry_options.count > 0)
+		usage_error("--registry-option needs --format=avro");
 #ifndef USE_KAFKA
 	refuse_left_out("Kafka", "librdkafka-dev");
 #endif
