@@ -5,6 +5,7 @@ import math
 import random
 import re
 import struct
+from collections import Counter
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -13,7 +14,7 @@ import psycopg
 import pytest
 from background import repeating
 from hourly import TABLES, create_live, create_paused, insert, query, refresh, value
-from slots import Slot, body, history, parse, replay
+from slots import Slot, body, flatten, history, parse, replay
 
 
 @pytest.fixture
@@ -320,6 +321,47 @@ def test_history_then_changes_make_the_view_while_writers_run(cluster, dbname, d
         assert positions == sorted(set(positions))
         copy = [tuple(json.loads(row).values()) for row in replay(messages).elements()]
         assert sorted(copy) == expected
+
+
+def test_messages_do_not_depend_on_where_decoding_starts(db, connect):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, x int) PARTITION BY LIST (id)")
+    db.execute("CREATE TABLE t0 PARTITION OF t DEFAULT; ALTER TABLE t0 REPLICA IDENTITY FULL")
+    create_paused(db)
+    slot, spanning = Slot(db), connect()
+    changes = [
+        "ALTER TABLE t ADD c{n} int",
+        "ALTER TABLE t ADD d{n} int DEFAULT 1; UPDATE t SET x = 0; ALTER TABLE t DROP d{n}",
+        "CREATE TABLE t{n} (LIKE t); ALTER TABLE t ATTACH PARTITION t{n} FOR VALUES IN (-{n})",
+        "ALTER TABLE t ALTER x TYPE bigint USING x + 1",
+        "ALTER TABLE t RENAME TO u; UPDATE u SET x = {n}; ALTER TABLE u RENAME TO t",
+        "ALTER VIEW v RENAME peak TO p; SELECT fold.refresh('v'); ALTER VIEW v RENAME p TO peak",
+        "TRUNCATE t",
+    ]
+    for n, change in enumerate(changes * 2, start=1):
+        # This transaction is decoded after the DDL, but begins in the catalogs from before it.
+        with spanning.transaction():
+            insert(spanning, n)
+            db.execute(change.format(n=n))
+            spanning.execute(f"INSERT INTO t VALUES ({n}, {n}); CREATE TEMP TABLE temp{n} ()")
+
+    options = {"view": "v", "table": "t"}
+    whole = slot.peek(**options)
+    assert Counter(message.get("reason", message["op"]) for message in body(whole)) == {
+        "insert": 14 + 1,
+        "update": 1 + 4 + 2 + 5 + 1,
+        "alter": 2 + 1,
+        "rewrite": 2,
+        "truncate": 2,
+    }
+
+    pieces = []
+    for commit in (message for message in whole if message["op"] == "commit"):
+        rows = db.execute(
+            "SELECT data FROM pg_logical_slot_get_changes('feed', %s, NULL, VARIADIC %s::text[])",
+            [commit["lsn"], flatten(options)],
+        )
+        pieces += [parse(data) for (data,) in rows]
+    assert pieces == whole
 
 
 def test_a_running_stream_follows_renames_and_a_new_view(cluster, db, connect, wait_until):

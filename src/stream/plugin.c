@@ -127,10 +127,8 @@ try_draft(const Session *session, const Shape *shape, const Change *change, Draf
 
 		MemoryContextSwitchTo(session->scratch);
 		error = CopyErrorData();
-		if (!session_can_pass(error))
-			PG_RE_THROW();
 		FlushErrorState();
-		message = error->message;
+		message = session_absorb_error(error);
 	}
 	PG_END_TRY();
 	return message;

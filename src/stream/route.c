@@ -104,11 +104,7 @@ add_route(Session *session, RouteEntry *entry, Target *target, Oid subject, Rela
 	request.route->target = target;
 	request.route->is_partition = !target->is_view && subject != RelationGetRelid(stored);
 	if ((error = attempt(make_shape, &request)) != NULL)
-	{
-		if (!session_can_pass(error))
-			ReThrowError(error);
-		request.route->error = error->message;
-	}
+		request.route->error = session_absorb_error(error);
 	entry->routes = lappend(entry->routes, request.route);
 	MemoryContextSwitchTo(caller);
 }

@@ -66,23 +66,28 @@ session_note(List **targets, Target *target)
 	MemoryContextSwitchTo(caller);
 }
 
-/* An error that would come again at every try is reported as a gap, or the slot could never move.
- */
-bool
-session_can_pass(const ErrorData *error)
+static bool
+is_lasting(int code)
 {
-	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
-	{
-		case ERRCODE_INSUFFICIENT_RESOURCES:
-		case ERRCODE_OPERATOR_INTERVENTION:
-		case ERRCODE_SYSTEM_ERROR:
-		case ERRCODE_TRANSACTION_ROLLBACK:
-			return false;
-		default:
-			return error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
-				   error->sqlerrcode != ERRCODE_DATA_CORRUPTED &&
-				   error->sqlerrcode != ERRCODE_INDEX_CORRUPTED;
-	}
+	int category = ERRCODE_TO_CATEGORY(code);
+
+	return category != ERRCODE_INSUFFICIENT_RESOURCES &&
+		   category != ERRCODE_OPERATOR_INTERVENTION && category != ERRCODE_SYSTEM_ERROR &&
+		   category != ERRCODE_TRANSACTION_ROLLBACK && code != ERRCODE_LOCK_NOT_AVAILABLE &&
+		   code != ERRCODE_DATA_CORRUPTED && code != ERRCODE_INDEX_CORRUPTED;
+}
+
+/*
+ * An error that the row or the options cause would come again at every try, and the slot could
+ * never move: it becomes the detail of a gap.  Any other is raised again.
+ */
+char *
+session_absorb_error(ErrorData *error)
+{
+	if (!is_lasting(error->sqlerrcode))
+		ReThrowError(error);
+	return error->detail != NULL ? psprintf("%s: %s", error->message, error->detail)
+								 : error->message;
 }
 
 static StringInfo

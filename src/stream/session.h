@@ -31,7 +31,7 @@ extern void session_begin(Session *session, const ReorderBufferTXN *txn);
 extern void session_commit(Session *session);
 extern void session_pin_settings(Session *session);
 extern void session_note(List **targets, Target *target);
-extern bool session_can_pass(const ErrorData *error);
+extern char *session_absorb_error(ErrorData *error);
 
 extern void session_send(Session *session, const char *message, int length);
 extern void session_send_truncate(Session *session, const Target *target);
