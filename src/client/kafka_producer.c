@@ -19,9 +19,9 @@
 
 #define WINDOW 65536
 
-/* Long enough to try each address of a broker that refuses connections. */
-#define REFUSAL_PATIENCE_MS 3000
-#define METADATA_TIMEOUT_MS 500
+/* Also long enough to try each address of a broker that refuses connections. */
+#define METADATA_TIMEOUT_MS 3000
+#define REPORT_TIMEOUT_MS 500
 #define WARNING_INTERVAL_MS 30000
 
 /* Well within the time for which a broker remembers an idle producer: by default, a day. */
@@ -165,7 +165,7 @@ setup_deadline(const Producer *self)
 static void
 await_broker(Producer *self)
 {
-	Milliseconds patience = clock_now() + REFUSAL_PATIENCE_MS;
+	Milliseconds patience = clock_now() + METADATA_TIMEOUT_MS;
 	Milliseconds deadline = setup_deadline(self);
 	const struct rd_kafka_metadata *metadata;
 
@@ -174,7 +174,7 @@ await_broker(Producer *self)
 		rd_kafka_poll(self->client, 10);
 		if (stop_requested())
 			return;
-		if (self->rejected || clock_now() > (self->all_down ? patience : deadline))
+		if (self->rejected || (self->all_down && clock_now() >= patience) || clock_now() > deadline)
 		{
 			log_error("could not connect to Kafka at \"%s\": %s", self->options->kafka,
 					  self->trouble[0] != '\0' ? self->trouble : "no broker answered");
@@ -396,7 +396,7 @@ check_for_failure(Producer *self)
 
 	/* The report on the record that caused it says more, and may be a moment behind. */
 	if (broken && self->failure == RD_KAFKA_RESP_ERR_NO_ERROR)
-		rd_kafka_flush(self->client, METADATA_TIMEOUT_MS);
+		rd_kafka_flush(self->client, REPORT_TIMEOUT_MS);
 	if (self->failure != RD_KAFKA_RESP_ERR_NO_ERROR)
 		give_up(self, self->failed_topic, self->failure);
 	if (broken)

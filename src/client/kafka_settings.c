@@ -103,11 +103,14 @@ print_log(const rd_kafka_t *client, int level, const char *facility, const char 
 	bool ours = strcmp(facility, "CONFWARN") == 0 &&
 				(rd_kafka_type(client) == RD_KAFKA_CONSUMER || strstr(text, GAPLESS) != NULL);
 
+	/* A broker tells its very first producer to ask again. */
+	bool routine = strcmp(facility, "GETPID") == 0 && strstr(text, "load in progress") != NULL;
+
 	if (level == LOG_DEBUG)
 		log_info("Kafka: %s: %s", facility, text);
 	else if (ours)
 		return;
-	else if (level == LOG_WARNING)
+	else if (level == LOG_WARNING && !routine)
 		log_warning("Kafka: %s", text);
 	else
 		log_progress("Kafka: %s", text);
