@@ -1,6 +1,6 @@
 /*
  * avro_format.c
- *	  Records in Avro, in Confluent's wire format: a zero byte, the schema's id, and the data.
+ *	  Records in Avro, and the schemas that they need as a relation changes.
  *
  * Each version of a schema must be able to read the data of the one before, or the registry refuses
  * it.  So every field has a default, and a value's field that has been widened (see avro_types.c)
@@ -9,38 +9,11 @@
  * Equal keys must have equal bytes, id included.  So a key has the narrow schema whenever it fits,
  * and otherwise the one in which all fields are wide.
  */
-#include <arpa/inet.h>
 #include <string.h>
 
 #include "client/avro_format.h"
-#include "client/avro_registry.h"
-#include "client/avro_types.h"
+#include "client/avro_schema.h"
 #include "client/events.h"
-
-#define HEADER_SIZE 5
-
-typedef struct Field
-{
-	char *column;
-	char *name;
-	FieldType type;
-} Field;
-
-/* The fields of a record. */
-typedef struct Shape
-{
-	Field *fields;
-	int count;
-} Shape;
-
-typedef struct Schema
-{
-	char *text; /* NULL until it is built */
-	avro_value_iface_t *iface;
-	avro_value_t value;
-	bool has_id;
-	uint32_t id;
-} Schema;
 
 typedef struct AvroRoute
 {
@@ -63,150 +36,9 @@ typedef struct AvroRoute
 struct AvroFormat
 {
 	Registry *registry;
-	avro_writer_t writer;
 	Buffer key;
 	Buffer value;
 };
-
-static void
-append_avro_name(Buffer *buffer, const char *name)
-{
-	if (*name >= '0' && *name <= '9')
-		buffer_printf(buffer, "_%02X", *name++);
-	append_escaped(buffer, name, "_");
-}
-
-/* A column whose name is legal keeps it, even if another's escapes spell the same. */
-static char *
-field_name(const Route *route, const Shape *shape, const char *column)
-{
-	Buffer name = {0};
-
-	append_avro_name(&name, column);
-	for (bool taken = strcmp(name.data, column) != 0; taken;)
-	{
-		taken = route_column(route, name.data) != NULL;
-		for (int i = 0; i < shape->count; i++)
-			taken |= strcmp(shape->fields[i].name, name.data) == 0;
-		if (taken)
-			buffer_append_string(&name, "_");
-	}
-	return name.data;
-}
-
-static void
-shape_add(Shape *shape, const Route *route, json_t *column, bool wide)
-{
-	const char *name = json_string_value(json_object_get(column, "name"));
-	Field field = {copy_string(name), field_name(route, shape, name), field_type_of(column)};
-
-	field.type.wide = wide;
-	shape->fields = reallocate(shape->fields, (shape->count + 1) * sizeof(Field));
-	shape->fields[shape->count++] = field;
-}
-
-static void
-shape_clear(Shape *shape)
-{
-	for (int i = 0; i < shape->count; i++)
-	{
-		free(shape->fields[i].column);
-		free(shape->fields[i].name);
-	}
-	free(shape->fields);
-	*shape = (Shape){0};
-}
-
-static json_t *
-shape_schema(const Shape *shape, const char *name)
-{
-	json_t *fields = json_array();
-
-	for (const Field *field = shape->fields; field < shape->fields + shape->count; field++)
-	{
-		const char *doc = strcmp(field->name, field->column) != 0 ? field->column : NULL;
-
-		json_array_append_new(fields,
-							  json_pack("{sssosnss*}", "name", field->name, "type",
-										field_type_schema(field->type), "default", "doc", doc));
-	}
-	return json_pack("{ssssso}", "type", "record", "name", name, "fields", fields);
-}
-
-/* Returns a field that has to be wide, or NULL once the record is filled. */
-static const Field *
-shape_fill(const Shape *shape, avro_value_t *record, Slice object)
-{
-	Slice rest = object;
-
-	for (int i = 0; i < shape->count; i++)
-	{
-		const Field *field = &shape->fields[i];
-		avro_value_t value;
-		Member member;
-
-		/* The orders are the same, unless the row is partial. */
-		if (!next_member(&rest, &member) || !member_is(&member, field->column))
-			member = member_named(object, field->column);
-		avro_check(avro_value_get_by_index(record, i, &value, NULL));
-		if (!field_set(&value, field->type, member.value))
-			return field;
-	}
-	return NULL;
-}
-
-/* Takes over the definition. */
-static void
-schema_build(Schema *schema, const AvroRoute *avro, json_t *definition)
-{
-	avro_schema_t parsed;
-
-	json_object_set_new(definition, "namespace", json_string(avro->space));
-	if ((schema->text = json_dumps(definition, JSON_COMPACT)) == NULL)
-		fatal("out of memory");
-	json_decref(definition);
-	avro_check(avro_schema_from_json_length(schema->text, strlen(schema->text), &parsed));
-	schema->iface = avro_generic_class_from_schema(parsed);
-	avro_check(schema->iface == NULL);
-	avro_check(avro_generic_value_new(schema->iface, &schema->value));
-	avro_schema_decref(parsed);
-}
-
-static void
-schema_clear(Schema *schema)
-{
-	if (schema->text == NULL)
-		return;
-	avro_value_decref(&schema->value);
-	avro_value_iface_decref(schema->iface);
-	free(schema->text);
-	*schema = (Schema){0};
-}
-
-static bool
-schema_register(Schema *schema, AvroFormat *format, const char *subject)
-{
-	if (!schema->has_id)
-		schema->has_id = registry_id(format->registry, subject, schema->text, &schema->id);
-	return schema->has_id;
-}
-
-static Slice
-schema_write(Schema *schema, AvroFormat *format, Buffer *bytes)
-{
-	uint32_t id = htonl(schema->id);
-	size_t size;
-
-	avro_check(avro_value_sizeof(&schema->value, &size));
-	bytes->length = HEADER_SIZE + size;
-	if (bytes->capacity < bytes->length)
-		bytes->data = reallocate(bytes->data, bytes->capacity = bytes->length);
-	bytes->data[0] = 0;
-	memcpy(bytes->data + 1, &id, sizeof(id));
-	avro_writer_memory_set_dest(format->writer, bytes->data + HEADER_SIZE, size);
-	avro_check(avro_value_write(format->writer, &schema->value));
-	return slice_of_buffer(bytes);
-}
 
 static char *
 subject_of(const AvroFormat *format, const Route *route, const char *role, const char *record)
@@ -282,20 +114,20 @@ avro_format_key(AvroFormat *format, Route *route, Slice *key)
 
 	/* The narrow schema cannot be registered after the wide one. */
 	if (schema->text == NULL)
-		schema_build(schema, avro, shape_schema(&avro->narrow_key, "Key"));
-	if (!schema_register(schema, format, avro->key_subject))
+		schema_build(schema, avro->space, shape_schema(&avro->narrow_key, "Key"));
+	if (!schema_register(schema, format->registry, avro->key_subject))
 		return false;
 
 	if (shape_fill(&avro->narrow_key, &schema->value, *key) != NULL)
 	{
 		schema = &avro->wide_key_schema;
 		if (schema->text == NULL)
-			schema_build(schema, avro, shape_schema(&avro->wide_key, "Key"));
-		if (!schema_register(schema, format, avro->key_subject))
+			schema_build(schema, avro->space, shape_schema(&avro->wide_key, "Key"));
+		if (!schema_register(schema, format->registry, avro->key_subject))
 			return false;
 		shape_fill(&avro->wide_key, &schema->value, *key);
 	}
-	*key = schema_write(schema, format, &format->key);
+	*key = schema_write(schema, &format->key);
 	return true;
 }
 
@@ -446,7 +278,7 @@ avro_format_value(AvroFormat *format, Route *route, Slice *message)
 		const Field *misfit;
 
 		if (schema->text == NULL)
-			schema_build(schema, avro, change_schema(avro));
+			schema_build(schema, avro->space, change_schema(avro));
 		if ((misfit = fill_change(avro, *message)) == NULL)
 			break;
 		log_info("column \"%s\" of %s has a value that its Avro type cannot hold, so the field "
@@ -455,9 +287,9 @@ avro_format_value(AvroFormat *format, Route *route, Slice *message)
 		json_object_set_new(avro->widened, misfit->name, json_true());
 		schema_clear(schema);
 	}
-	if (!schema_register(schema, format, avro->value_subject))
+	if (!schema_register(schema, format->registry, avro->value_subject))
 		return false;
-	*message = schema_write(schema, format, &format->value);
+	*message = schema_write(schema, &format->value);
 	return true;
 }
 
@@ -467,8 +299,6 @@ avro_format_open(const Options *options)
 	AvroFormat *format = allocate(sizeof(AvroFormat));
 
 	format->registry = registry_open(options);
-	format->writer = avro_writer_memory(NULL, 0);
-	avro_check(format->writer == NULL);
 	return format;
 }
 
@@ -487,7 +317,6 @@ avro_format_close(AvroFormat *format, Route *routes)
 		free(route->avro);
 	}
 	registry_close(format->registry);
-	avro_writer_free(format->writer);
 	buffer_free(&format->key);
 	buffer_free(&format->value);
 	free(format);
