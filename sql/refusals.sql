@@ -53,18 +53,21 @@ CALL refuse('SELECT max(age_of(ts)) FROM m');
 
 -- Clauses
 CALL refuse('SELECT k, count(*) FROM m GROUP BY k ORDER BY k');
-CALL refuse('SELECT DISTINCT count(*) FROM m GROUP BY k');
 CALL refuse('SELECT k, count(*) FROM m GROUP BY k LIMIT 1');
 CALL refuse('SELECT k, count(*) FROM m GROUP BY k OFFSET 1');
-CALL refuse('SELECT k, count(*) FROM m GROUP BY ROLLUP (k)');
-CALL refuse('SELECT k, GROUPING(k) FROM m GROUP BY k');
-CALL refuse('SELECT k, rank() OVER (ORDER BY count(*)) FROM m GROUP BY k');
+CALL refuse('SELECT k, count(*) FROM m GROUP BY ROLLUP (k), ROLLUP (k)');
+CALL refuse('SELECT 1, count(*) FROM m GROUP BY ROLLUP (1)');
+CALL refuse('SELECT k, rank() OVER (ORDER BY x) FROM m');
+CALL refuse('SELECT k, lag(now()) OVER (ORDER BY k) FROM m GROUP BY k');
 CALL refuse('SELECT generate_series(1, count(*)) FROM m');
-CALL refuse('SELECT count(*) FROM m UNION ALL SELECT count(*) FROM mp');
-CALL refuse('WITH w AS (TABLE m) SELECT count(*) FROM w');
+CALL refuse('SELECT k FROM m UNION SELECT k FROM mp');
+CALL refuse('SELECT count(*) FROM (SELECT k FROM m EXCEPT ALL SELECT k FROM mp) s');
+CALL refuse('SELECT ts FROM m UNION ALL SELECT date ''2025-01-01'' FROM mp');
+CALL refuse('WITH RECURSIVE r AS (SELECT x FROM m UNION ALL SELECT x - 1 FROM r WHERE x > 0) TABLE r');
 CALL refuse('WITH w AS (DELETE FROM mp) SELECT count(*) FROM m');
 CALL refuse('SELECT count(*) FROM m WHERE k IN (SELECT k FROM mp)');
-CALL refuse('SELECT k FROM m');
+CALL refuse('SELECT FROM m');
+CALL refuse('SELECT DISTINCT ON (k) k, x FROM m');
 CALL refuse('SELECT k FROM m FOR UPDATE');
 CALL refuse('SELECT count(m.*) FROM m');
 CALL refuse('SELECT max(ctid) FROM m');
@@ -72,9 +75,12 @@ CALL refuse('SELECT tableoid, count(*) FROM mp GROUP BY 1');
 
 -- What FROM holds
 CALL refuse('SELECT count(*)');
-CALL refuse('SELECT count(*) FROM m JOIN mp USING (k)');
-CALL refuse('SELECT count(*) FROM m, mp');
-CALL refuse('SELECT count(*) FROM (TABLE m) s');
+CALL refuse('SELECT count(*) FROM m FULL JOIN mp USING (k)');
+CALL refuse('SELECT count(*) FROM m JOIN mp ON m.x > random()');
+CALL refuse('SELECT count(*) FROM m, LATERAL (SELECT x FROM mp WHERE k = m.k) s');
+CALL refuse('SELECT count(*) FROM m, (VALUES (1), (2)) s');
+CALL refuse('SELECT count(*) FROM (TABLE m LIMIT 5) s');
+CALL refuse('SELECT max(n) FROM (SELECT count(*) AS n FROM m WHERE ts > now() GROUP BY k) s');
 CALL refuse('SELECT count(*) FROM generate_series(1, 3)');
 CALL refuse('SELECT count(*) FROM m TABLESAMPLE SYSTEM (10)');
 CALL refuse('SELECT count(*) FROM ONLY mp');
@@ -177,7 +183,6 @@ SELECT fold.explain(NULL);
 SELECT fold.check(NULL);
 
 CALL define('v', hourly('m'));
-CALL refuse('SELECT sum(n) FROM v');
 SELECT fold.wait('v', NULL);
 SELECT fold.wait('v', '-1 s');
 SET fold.read = fresh;

@@ -6,6 +6,7 @@
 #define FOLD_COMPAT_H
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/tableam.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
@@ -40,7 +41,13 @@ typedef bool TU_UpdateIndexes;
 
 /* PG16 moved permissions out of the range table. */
 #define compat_copy_permissions(query, pstate) ((void) 0)
+#define compat_lend_permissions(pstate, query) ((void) 0)
 #define compat_permissions(item) ((item)->p_rte)
+#define compat_permission_list(query) ((query)->rtable)
+typedef RangeTblEntry RTEPermissionInfo;
+
+/* PG16 marks a Var with the outer joins that can make it null. */
+#define compat_set_nulled_by(var, join) ((void) 0)
 
 #else
 
@@ -52,7 +59,12 @@ typedef bool TU_UpdateIndexes;
 		 ? *(kind) = DYNTZ                                                                         \
 		 : 0)
 #define compat_copy_permissions(query, pstate) ((query)->rteperminfos = (pstate)->p_rteperminfos)
+#define compat_lend_permissions(pstate, query) ((pstate)->p_rteperminfos = (query)->rteperminfos)
 #define compat_permissions(item) ((item)->p_perminfo)
+#define compat_permission_list(query) ((query)->rteperminfos)
+
+#define compat_set_nulled_by(var, join)                                                            \
+	((var)->varnullingrels = (join) != 0 ? bms_make_singleton(join) : NULL)
 
 #endif
 
@@ -90,12 +102,17 @@ typedef bool TU_UpdateIndexes;
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys)                       \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)
 
+/* PG18 can leave room before a tuple. */
+#define heap_form_minimal_tuple(desc, values, nulls, extra)                                        \
+	heap_form_minimal_tuple(desc, values, nulls)
+
 /* PG18 dropped execute_once. */
 #define ExecutorRun(desc, direction, count) ExecutorRun(desc, direction, count, true)
 
 /* PG18 refers to group keys through a range table entry, and has virtual generated columns. */
 #define flatten_group_exprs(root, query, node) (node)
 #define expand_generated_columns_in_expr(node, rel, index) (node)
+#define compat_is_virtual(attribute) false
 
 /* PG18 records the direction of a sort, besides its operator. */
 #define compat_set_descending(clause) ((void) 0)
@@ -106,6 +123,7 @@ typedef bool TU_UpdateIndexes;
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
 
+#define compat_is_virtual(attribute) ((attribute)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 #define compat_set_descending(clause) ((clause)->reverse_sort = true)
 #endif
 

@@ -87,7 +87,8 @@ END $$;
 -- Compare every view with its query, fold, and compare again.  Prints nothing if all is well.
 --
 -- A view that gave up on its store would be exact as well, so any such fallback gets a NOTICE.
-CREATE PROCEDURE assert_exact() LANGUAGE plpgsql AS $$
+-- Unless "counted", the views' inputs are not just tables, so need not change by as many rows.
+CREATE PROCEDURE assert_exact(counted boolean DEFAULT true) LANGUAGE plpgsql AS $$
 DECLARE
     views fold.views[] := ARRAY(SELECT v FROM fold.views v JOIN queries ON view = view_name
                                 ORDER BY view_name::text COLLATE "C");
@@ -117,7 +118,7 @@ BEGIN
         SELECT * INTO after FROM fold.views WHERE view_name = before.view_name;
         IF after.pending_rows > 0 OR after.build_progress < 1 THEN
             RAISE NOTICE '% is not stored: %', after.view_name, after.last_error;
-        ELSIF after.rows_folded - before.rows_folded < before.pending_rows
+        ELSIF counted AND after.rows_folded - before.rows_folded < before.pending_rows
               AND before.view_name <> ALL (distrusted) THEN
             RAISE NOTICE '% was rebuilt rather than folded', after.view_name;
         END IF;

@@ -278,9 +278,9 @@ unpack_column(const char *next, const ColumnHeader *header, int rows, Form_pg_at
 		column->values[i] = column->nulls[i] ? (Datum) 0 : column->values[--present];
 }
 
-/* Unpack one column of the source.  False if the batch does not have it. */
-bool
-batch_read(const bytea *batch, int rows, Form_pg_attribute attribute, Column *column)
+/* False if the batch does not have the column. */
+static bool
+find_column(const bytea *batch, int rows, Form_pg_attribute attribute, Column *column)
 {
 	const char *next = VARDATA_ANY(batch);
 	const char *end = next + VARSIZE_ANY_EXHDR(batch);
@@ -304,4 +304,15 @@ batch_read(const bytea *batch, int rows, Form_pg_attribute attribute, Column *co
 		}
 	}
 	return false;
+}
+
+/* Unpack one column of the source. */
+void
+batch_read(const bytea *batch, int rows, Form_pg_attribute attribute, Column *column)
+{
+	if (!find_column(batch, rows, attribute, column))
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("column \"%s\" of a changed row was not logged",
+							   NameStr(attribute->attname)),
+						errhint("The row may be too large. It is read from the table instead.")));
 }

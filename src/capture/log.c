@@ -69,8 +69,8 @@ log_create(int log, Oid source)
 		PART_LOG, log,
 		"NULL::int8 AS writer, NULL::timestamptz AS written, NULL::int4 AS rows, "
 		"NULL::bytea AS data",
-		psprintf("vacuum_truncate = off, toast_tuple_target = %d", (int) MaxHeapTupleSize), source,
-		relation_owner(source));
+		psprintf("vacuum_truncate = off, toast_tuple_target = %d", (int) MaxHeapTupleSize),
+		list_make1_oid(source), relation_owner(source));
 	admin_execute("CREATE INDEX %s ON %s (writer)", part_name(PART_LOG_INDEX, log),
 				  part_qualified_name(PART_LOG, log));
 }
@@ -203,6 +203,20 @@ log_scan_end(LogScan *scan)
 	datarel_close(scan->data);
 	pfree(scan->bookmark);
 	pfree(scan);
+}
+
+/* Stops once it is past "enough". */
+int64
+log_count_rows(int log, Snapshot snapshot, int64 enough)
+{
+	LogScan *scan = log_scan_begin(log, snapshot);
+	LogEntry entry;
+	int64 rows = 0;
+
+	while (rows <= enough && log_scan_next(scan, &entry))
+		rows += entry.rows;
+	log_scan_end(scan);
+	return rows;
 }
 
 static bool

@@ -32,6 +32,7 @@ extern LogScan *log_scan_begin(int log, Snapshot snapshot);
 extern bool log_scan_next(LogScan *scan, LogEntry *entry);
 extern bytea *log_scan_batch(LogScan *scan);
 extern void log_scan_end(LogScan *scan);
+extern int64 log_count_rows(int log, Snapshot snapshot, int64 enough);
 extern LogHead log_head(int log, Snapshot snapshot);
 
 /* These need the fold lock, and a snapshot taken after it. */

@@ -37,16 +37,21 @@ datarel_column_type(Oid type, int32 typmod, Oid collation)
 			   : name;
 }
 
-/* "columns" is a select list of typed nulls.  The new relation depends on the relation "uses". */
+/* "columns" is a select list of typed nulls.  The new relation depends on those that it "uses". */
 void
-datarel_create(Part part, int id, const char *columns, const char *options, Oid uses, Oid owner)
+datarel_create(Part part, int id, const char *columns, const char *options, List *uses, Oid owner)
 {
-	const char *name = part_qualified_name(part, id);
+	StringInfoData never;
+	ListCell *cell;
 
 	/* A regclass constant makes the dependency without asking for any privilege. */
-	admin_execute("CREATE MATERIALIZED VIEW %s USING heap WITH (%s) AS SELECT %s "
-				  "WHERE %s::regclass IS NULL WITH NO DATA",
-				  name, options, columns, quote_literal_cstr(relation_qualified_name(uses)));
+	initStringInfo(&never);
+	foreach (cell, uses)
+		appendStringInfo(&never, "%s%s::regclass IS NULL", never.len > 0 ? " AND " : "",
+						 quote_literal_cstr(relation_qualified_name(lfirst_oid(cell))));
+	admin_execute(
+		"CREATE MATERIALIZED VIEW %s USING heap WITH (%s) AS SELECT %s WHERE %s WITH NO DATA",
+		part_qualified_name(part, id), options, columns, never.data);
 	admin_set_owner(part_relid(part, id), owner);
 	datarel_mark_populated(part_relid(part, id));
 }

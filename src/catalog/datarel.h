@@ -26,7 +26,7 @@ typedef struct DataRel
 } DataRel;
 
 extern char *datarel_column_type(Oid type, int32 typmod, Oid collation);
-extern void datarel_create(Part part, int id, const char *columns, const char *options, Oid uses,
+extern void datarel_create(Part part, int id, const char *columns, const char *options, List *uses,
 						   Oid owner);
 extern void datarel_mark_populated(Oid relid);
 extern void datarel_log_emptied(Oid relid);

@@ -77,12 +77,19 @@ relations_using(Oid classid, Oid objid)
 	return relids;
 }
 
+/* Invalid unless the relation is a view, plain or materialized. */
+Oid
+view_rule(Oid relid)
+{
+	return GetSysCacheOid2(RULERELNAME, Anum_pg_rewrite_oid, ObjectIdGetDatum(relid),
+						   CStringGetDatum(ViewSelectRuleName));
+}
+
 /* The other relations that a view's query mentions. */
 List *
 relations_used_by(Oid relid)
 {
-	Oid rule = GetSysCacheOid2(RULERELNAME, Anum_pg_rewrite_oid, ObjectIdGetDatum(relid),
-							   CStringGetDatum(ViewSelectRuleName));
+	Oid rule = view_rule(relid);
 
 	if (!OidIsValid(rule))
 		return NIL;

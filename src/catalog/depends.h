@@ -9,6 +9,7 @@
 
 extern List *dependencies(Oid classid, Oid objid, bool users, Oid wanted_class);
 extern List *relations_using(Oid classid, Oid objid);
+extern Oid view_rule(Oid relid);
 extern List *relations_used_by(Oid relid);
 
 #endif

@@ -7,19 +7,23 @@
  *
  *	  source <- log <- trust	   source <- definition <- store <- view -> pending
  *
+ * A view's trust also depends on that of each view that it reads.  A stage is a view with no
+ * relation for users; it holds a subquery of the view above it.
+ *
  * Nothing here takes a lock, so every function copes with a relation that has just gone.  Numbers
  * start at 1, and 0 means none.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/reloptions.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_foreign_table.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/defrem.h"
-#include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -204,29 +208,114 @@ view_relid(int view)
 	return users == NIL ? InvalidOid : linitial_oid(users);
 }
 
-int
-view_log(int view)
+/* The logs of the tables that the view itself reads. */
+List *
+view_logs(int view)
 {
-	return first_id(part_ids_among(PART_LOG, relations_used_by(part_relid(PART_TRUST, view))));
+	return part_ids_among(PART_LOG, relations_used_by(part_relid(PART_TRUST, view)));
+}
+
+/* The views and stages that it reads. */
+List *
+view_lowers(int view)
+{
+	return part_ids_among(PART_TRUST, relations_used_by(part_relid(PART_TRUST, view)));
+}
+
+List *
+view_uppers(int view)
+{
+	/* Up to PostgreSQL 15, a view's query mentions the view itself. */
+	return list_delete_int(
+		part_ids_using(PART_TRUST, RelationRelationId, part_relid(PART_TRUST, view)), view);
+}
+
+static List *
+options_of(int view)
+{
+	HeapTuple tuple =
+		SearchSysCache1(FOREIGNTABLEREL, ObjectIdGetDatum(part_relid(PART_PENDING, view)));
+	Datum options;
+	bool isnull;
+	List *list;
+
+	if (!HeapTupleIsValid(tuple))
+		return NIL;
+	options = SysCacheGetAttr(FOREIGNTABLEREL, tuple, Anum_pg_foreign_table_ftoptions, &isnull);
+	list = isnull ? NIL : untransformRelOptions(options);
+	ReleaseSysCache(tuple);
+	return list;
+}
+
+/* In the order in which the definition comes to them. */
+List *
+view_stages(int view)
+{
+	List *stages = NIL;
+	ListCell *cell;
+
+	foreach (cell, options_of(view))
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+
+		if (strncmp(option->defname, "stage_", strlen("stage_")) == 0)
+			stages = lappend_int(stages, pg_strtoint32(defGetString(option)));
+	}
+	return stages;
+}
+
+/* The view, and its stages at any depth. */
+List *
+view_with_stages(int view)
+{
+	List *views = list_make1_int(view);
+
+	for (int i = 0; i < list_length(views); i++)
+		views = list_concat(views, view_stages(list_nth_int(views, i)));
+	return views;
+}
+
+/* The view itself or, of a stage, the view that it is part of.  0 if that has been dropped. */
+int
+view_shown_as(int view)
+{
+	while (view != 0 && !OidIsValid(view_relid(view)))
+	{
+		int upper = first_id(view_uppers(view));
+
+		view = list_member_int(view_stages(upper), view) ? upper : 0;
+	}
+	return view;
 }
 
 /* Options are kept on the foreign table, the one kind of relation that takes arbitrary ones. */
 char *
-view_options_clause(const FoldOptions *options)
+view_options_clause(const FoldOptions *options, List *stages)
 {
-	return psprintf("OPTIONS (max_lag_us '" INT64_FORMAT "', close_after_us '" INT64_FORMAT
-					"', priority '%d')",
-					options->max_lag, options->close_after, options->priority);
+	StringInfoData clause;
+	ListCell *cell;
+
+	initStringInfo(&clause);
+	appendStringInfo(&clause,
+					 "OPTIONS (max_lag_us '" INT64_FORMAT "', close_after_us '" INT64_FORMAT
+					 "', priority '%d'",
+					 options->max_lag, options->close_after, options->priority);
+
+	/* A dump sorts options by name. */
+	foreach (cell, stages)
+		appendStringInfo(&clause, ", stage_%04d '%d'", foreach_current_index(cell),
+						 lfirst_int(cell));
+	appendStringInfoChar(&clause, ')');
+	return clause.data;
 }
 
-/* The caller has locked the view against being dropped. */
 void
 view_options(int view, FoldOptions *options)
 {
 	ListCell *cell;
 
 	memset(options, 0, sizeof(*options));
-	foreach (cell, GetForeignTable(part_relid(PART_PENDING, view))->options)
+	foreach (cell, options_of(view))
 	{
 		DefElem *option = lfirst_node(DefElem, cell);
 		int64 value = pg_strtoint64(defGetString(option));

@@ -45,9 +45,14 @@ extern List *part_ids_using(Part part, Oid classid, Oid objid);
 
 extern int view_find(Oid relid);
 extern Oid view_relid(int view);
-extern int view_log(int view);
+extern List *view_logs(int view);
+extern List *view_lowers(int view);
+extern List *view_uppers(int view);
+extern List *view_stages(int view);
+extern List *view_with_stages(int view);
+extern int view_shown_as(int view);
 extern void view_options(int view, FoldOptions *options);
-extern char *view_options_clause(const FoldOptions *options);
+extern char *view_options_clause(const FoldOptions *options, List *stages);
 
 extern int log_find(Oid source);
 extern Oid log_source(int log);

@@ -83,7 +83,7 @@ status_create(int view, Oid owner)
 	appendStringInfoString(&columns, "NULL::text AS last_error, NULL::int8[] AS closed");
 
 	datarel_create(PART_STATUS, view, columns.data, "vacuum_truncate = off",
-				   part_relid(PART_TRUST, view), owner);
+				   list_make1_oid(part_relid(PART_TRUST, view)), owner);
 }
 
 void

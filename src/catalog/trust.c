@@ -29,7 +29,7 @@
 enum
 {
 	TRUST_WITHDRAWN_BY, /* NULL in the grant */
-	TRUST_NUMBERS,		/* (low, high) pairs in the grant, else (column, low, high) triples */
+	TRUST_NUMBERS,		/* (low, high) pairs in the grant; else a log, then (column, low, high) */
 	TRUST_NATTS
 };
 
@@ -40,11 +40,19 @@ typedef struct TrustScan
 	TupleTableSlot *slot;
 } TrustScan;
 
+/* Its dependencies are the record of what the view reads. */
 void
-trust_create(int view, int log, Oid owner)
+trust_create(int view, List *logs, List *lower_views, Oid owner)
 {
+	List *uses = NIL;
+	ListCell *cell;
+
+	foreach (cell, logs)
+		uses = lappend_oid(uses, part_relid(PART_LOG, lfirst_int(cell)));
+	foreach (cell, lower_views)
+		uses = lappend_oid(uses, part_relid(PART_TRUST, lfirst_int(cell)));
 	datarel_create(PART_TRUST, view, "NULL::xid8 AS withdrawn_by, NULL::int8[] AS numbers",
-				   "vacuum_truncate = off", part_relid(PART_LOG, log), owner);
+				   "vacuum_truncate = off", uses, owner);
 }
 
 static TrustScan
@@ -114,22 +122,23 @@ happened_after(TupleTableSlot *slot, Snapshot snapshot)
 		   TransactionIdDidCommit(xmin);
 }
 
-static List *
-row_bounds(TupleTableSlot *slot)
+static Withdrawal *
+row_withdrawal(TupleTableSlot *slot)
 {
 	int count;
 	int64 *numbers = row_numbers(slot, &count);
-	List *bounds = NIL;
+	Withdrawal *withdrawal = palloc0(sizeof(Withdrawal));
 
-	for (int i = 0; i + 2 < count; i += 3)
+	withdrawal->log = (int) numbers[0];
+	for (int i = 1; i + 2 < count; i += 3)
 	{
 		ColumnBound *bound = palloc(sizeof(ColumnBound));
 
 		bound->column = (AttrNumber) numbers[i];
 		bound->values = (Span){numbers[i + 1], numbers[i + 2]};
-		bounds = lappend(bounds, bound);
+		withdrawal->bounds = lappend(withdrawal->bounds, bound);
 	}
-	return bounds;
+	return withdrawal;
 }
 
 Trust
@@ -145,7 +154,7 @@ trust_read(int view, Snapshot snapshot)
 		if (!slot_attisnull(scan.slot, TRUST_WITHDRAWN_BY + 1))
 		{
 			if (visible || happened_after(scan.slot, snapshot))
-				trust.withdrawals = lappend(trust.withdrawals, row_bounds(scan.slot));
+				trust.withdrawals = lappend(trust.withdrawals, row_withdrawal(scan.slot));
 		}
 		else if (visible)
 		{
@@ -205,18 +214,18 @@ trust_write(int view, Snapshot snapshot, SpanSet granted)
 	scan_end(&scan);
 }
 
-/* Note that rows within all of the bounds have changed without being logged. */
-void
-trust_withdraw(int view, List *bounds)
+static void
+add_withdrawal(int view, int log, List *bounds)
 {
 	DataRel *data = datarel_try_open(PART_TRUST, view, RowExclusiveLock);
-	int64 *numbers = palloc(3 * sizeof(int64) * list_length(bounds));
+	int64 *numbers = palloc((1 + 3 * list_length(bounds)) * sizeof(int64));
 	int count = 0;
 	ListCell *cell;
 
 	if (data == NULL)
 		return;
 
+	numbers[count++] = log;
 	foreach (cell, bounds)
 	{
 		ColumnBound *bound = lfirst(cell);
@@ -230,11 +239,19 @@ trust_withdraw(int view, List *bounds)
 	wakeup_at_commit(true);
 }
 
+/* From all of the view. */
+void
+trust_withdraw(int view)
+{
+	add_withdrawal(view, 0, NIL);
+}
+
+/* Note that rows within all of the bounds have changed without being logged. */
 void
 trust_withdraw_all_views(int log, List *bounds)
 {
 	ListCell *cell;
 
 	foreach (cell, log_views(log))
-		trust_withdraw(lfirst_int(cell), bounds);
+		add_withdrawal(lfirst_int(cell), log, bounds);
 }

@@ -18,17 +18,24 @@ typedef struct ColumnBound
 	Span values;
 } ColumnBound;
 
+/* Rows of a log's table have changed without being logged. */
+typedef struct Withdrawal
+{
+	int log;
+	List *bounds; /* if NIL, nothing of the view is to be trusted */
+} Withdrawal;
+
 typedef struct Trust
 {
 	SpanSet granted;   /* buckets, as of the last fold */
-	List *withdrawals; /* since then; each a List of ColumnBound, and NIL for the whole table */
+	List *withdrawals; /* since then */
 } Trust;
 
-extern void trust_create(int view, int log, Oid owner);
+extern void trust_create(int view, List *logs, List *lower_views, Oid owner);
 extern Trust trust_read(int view, Snapshot snapshot);
 extern bool trust_await_withdrawals(int view, Snapshot snapshot);
 extern void trust_write(int view, Snapshot snapshot, SpanSet granted);
-extern void trust_withdraw(int view, List *bounds);
+extern void trust_withdraw(int view);
 extern void trust_withdraw_all_views(int log, List *bounds);
 
 static inline bool

@@ -35,8 +35,17 @@ typedef struct Builder
 bool
 build_obstacle(const View *view, Obstacle *obstacle)
 {
-	return source_obstacle(view->plan->source, obstacle) ||
-		   triggers_obstacle(view->log, view->plan->source, obstacle);
+	ListCell *cell;
+
+	foreach (cell, view->plan->sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source_is_table(source) && (source_obstacle(source->relid, obstacle) ||
+										triggers_obstacle(source->log, source->relid, obstacle)))
+			return true;
+	}
+	return false;
 }
 
 static void
@@ -51,15 +60,25 @@ receive_time(TupleTableSlot *slot, void *arg)
 static int64
 step_back(const ViewPlan *plan, Snapshot snapshot, int64 newest)
 {
-	AttrNumber column = plan->timeline->column->varattno;
-	int64 oldest = PG_INT64_MIN;
+	int64 latest = PG_INT64_MIN;
+	ListCell *cell;
 
-	if (source_is_indexed(plan->source, column))
-		recompute_run(source_nth_newest_query(plan, newest, STEP_ROWS), snapshot, receive_time,
-					  &oldest);
-	else
-		oldest = source_partition_start(plan->source, column, newest);
-	return oldest;
+	foreach (cell, plan->sources)
+	{
+		Source *table = lfirst(cell);
+		int64 oldest = PG_INT64_MIN;
+
+		if (!source_is_table(table) || table->time_column == InvalidAttrNumber)
+			continue;
+		if (source_is_indexed(table->relid, table->time_column))
+			recompute_run(source_nth_newest_query(plan, table, newest, STEP_ROWS), snapshot, NULL,
+						  receive_time, &oldest);
+		else if ((oldest = source_partition_start(table->relid, table->time_column, newest)) ==
+				 PG_INT64_MIN)
+			return PG_INT64_MIN; /* each step would scan all of it */
+		latest = Max(latest, oldest);
+	}
+	return latest;
 }
 
 /* The newest part of a span that can be read without scanning the rest. */
@@ -110,19 +129,23 @@ count_row(TupleTableSlot *stored, void *count)
 	++*(int64 *) count;
 }
 
-/* Returns what is then trusted.  Call it as the view's owner, if there is no obstacle. */
+/*
+ * Build some or all of the "wanted" buckets, and return what is then trusted.  Call it as the
+ * view's owner, if there is no obstacle.
+ */
 SpanSet
-build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step, Outlets *outlets,
-		   ViewStatus *status)
+build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted, bool one_step,
+		   Outlets *outlets, ViewStatus *status)
 {
 	const ViewPlan *plan = view->plan;
 	Store *store = store_open_to_write(view, snapshot, outlets, true);
 	Builder builder = {store, finisher_create(plan, store_spill(store), true), status};
-	Recompute job = {builder.finisher, snapshot, spans_invert(trusted), .receive = store_row,
-					 .arg = &builder};
+	InputAccess access = {.stored = true};
+	Recompute job = {builder.finisher,	   snapshot,	   &access, wanted,
+					 .receive = store_row, .arg = &builder};
 
 	/* A function may have been redefined since the view was created. */
-	query_check_immutable(view->query, plan->source);
+	query_check_immutable(plan);
 
 	(void) set_config_option("work_mem", psprintf("%d", Max(work_mem, maintenance_work_mem / 2)),
 							 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);

@@ -11,7 +11,7 @@
 #include "query/obstacle.h"
 
 extern bool build_obstacle(const View *view, Obstacle *obstacle);
-extern SpanSet build_view(const View *view, Snapshot snapshot, SpanSet trusted, bool one_step,
-						  Outlets *outlets, ViewStatus *status);
+extern SpanSet build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted,
+						  bool one_step, Outlets *outlets, ViewStatus *status);
 
 #endif

@@ -1,14 +1,12 @@
 /*
  * delta.h
- *	  Log batches in, changes of groups out.
+ *	  Changes of a view's sources in, changes of its groups out.
  */
 #ifndef FOLD_DELTA_H
 #define FOLD_DELTA_H
 
-#include "utils/snapshot.h"
-
+#include "fold/changes.h"
 #include "fold/groups.h"
-#include "query/cache.h"
 
 typedef struct DeltaTotals
 {
@@ -16,7 +14,7 @@ typedef struct DeltaTotals
 	bool removals;
 } DeltaTotals;
 
-extern DeltaTotals delta_collect(const View *view, Snapshot snapshot, GroupSet *set);
-extern SpanSet delta_spare_buckets(const View *view, Snapshot snapshot, SpanSet trusted);
+extern DeltaTotals delta_collect(const Changes *changes, GroupSet *set);
+extern SpanSet delta_spare_buckets(const Changes *changes, const ViewPlan *plan, SpanSet trusted);
 
 #endif

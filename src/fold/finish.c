@@ -5,9 +5,11 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/expandeddatum.h"
 
 #include "fold/finish.h"
+#include "fold/poll.h"
 #include "fold/ranks.h"
 
 /* Passes the comings and goings of a bag's values on to the states that follow from it. */
@@ -21,13 +23,17 @@ typedef struct BagWatch
 static TupleDesc
 group_desc(const ViewPlan *plan)
 {
-	TupleDesc desc = CreateTemplateTupleDesc(plan->nkeys + plan->naggregates);
+	TupleDesc desc =
+		CreateTemplateTupleDesc(plan->nkeys + plan->naggregates + list_length(plan->computed));
 	AttrNumber column = 1;
+	ListCell *cell;
 
 	for (; column <= plan->nkeys; column++)
 		TupleDescCopyEntry(desc, column, plan->store_desc, column);
 	for (int i = 0; i < plan->naggregates; i++)
 		TupleDescInitEntry(desc, column++, NULL, plan->aggregates[i].aggref->aggtype, -1, 0);
+	foreach (cell, plan->computed)
+		TupleDescInitEntry(desc, column++, NULL, exprType(lfirst(cell)), -1, 0);
 	return desc;
 }
 
@@ -258,7 +264,7 @@ encode_states(Finisher *finisher)
 	}
 }
 
-/* "computed" has the results of the aggregates that the server computes, in order. */
+/* "computed" has the results that the server computes, in order. */
 const Row *
 finisher_finish(Finisher *finisher, const Datum *keys, const bool *key_nulls, const Datum *computed,
 				const bool *computed_nulls)
@@ -266,13 +272,13 @@ finisher_finish(Finisher *finisher, const Datum *keys, const bool *key_nulls, co
 	const ViewPlan *plan = finisher->plan;
 	TupleTableSlot *group = finisher->context->ecxt_scantuple;
 
-	for (int i = 0; i < plan->nkeys + plan->naggregates; i++)
+	for (int i = 0; i < group->tts_tupleDescriptor->natts; i++)
 	{
 		NullableDatum result;
 
 		if (i < plan->nkeys)
 			result = finish_key(finisher, i, keys[i], key_nulls[i]);
-		else if (plan->aggregates[i - plan->nkeys].reading == READ_SERVER)
+		else if (plan->computed != NIL || plan->aggregates[i - plan->nkeys].reading == READ_SERVER)
 			result = (NullableDatum){*computed++, *computed_nulls++};
 		else
 			result = finish_aggregate(finisher, &plan->aggregates[i - plan->nkeys]);
@@ -286,7 +292,25 @@ finisher_finish(Finisher *finisher, const Datum *keys, const bool *key_nulls, co
 	memcpy(finisher->row.values, group->tts_values, plan->nkeys * sizeof(Datum));
 	memcpy(finisher->row.nulls, group->tts_isnull, plan->nkeys * sizeof(bool));
 	finish_outputs(finisher);
+	if (plan->copies_column >= 0)
+		finisher->row.values[plan->copies_column] = Int64GetDatum(finisher_row_count(finisher));
 	if (finisher->storing)
 		encode_states(finisher);
 	return &finisher->row;
+}
+
+/* The rows that the view shows of a group, marked as the store marks them. */
+void
+row_each_copy(const ViewPlan *plan, const Row *row, void (*receive)(const Row *row, void *arg),
+			  void *arg)
+{
+	int64 copies = row_copies(plan, row);
+
+	for (int64 i = copies; i > 0; i--)
+	{
+		if (copies > 1)
+			row->values[plan->copies_column] = Int64GetDatum(i > 1 ? -i : copies);
+		fold_poll();
+		receive(row, arg);
+	}
 }

@@ -45,10 +45,22 @@ extern int64 finisher_row_count(const Finisher *finisher);
 extern const Row *finisher_finish(Finisher *finisher, const Datum *keys, const bool *key_nulls,
 								  const Datum *computed, const bool *computed_nulls);
 
+extern void row_each_copy(const ViewPlan *plan, const Row *row,
+						  void (*receive)(const Row *row, void *arg), void *arg);
+
 static inline bool
 row_is_visible(const ViewPlan *plan, const Row *row)
 {
 	return plan->visible_column < 0 || DatumGetBool(row->values[plan->visible_column]);
+}
+
+/* How many times the view shows a group's row, which may be NULL. */
+static inline int64
+row_copies(const ViewPlan *plan, const Row *row)
+{
+	if (row == NULL || !row_is_visible(plan, row))
+		return 0;
+	return plan->copies_column >= 0 ? DatumGetInt64(row->values[plan->copies_column]) : 1;
 }
 
 #endif

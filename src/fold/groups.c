@@ -100,9 +100,8 @@ empty_table(GroupSet *set)
 	set->count = 0;
 }
 
-/* "kilobytes" covers the table and the sort.  Only a rereadable set can be rewound twice. */
-GroupSet *
-groups_create(const ViewPlan *plan, int kilobytes, bool rereadable)
+static GroupSet *
+create_set(const ViewPlan *plan, int nstates, int kilobytes, bool rereadable)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold group set", ALLOCSET_DEFAULT_SIZES);
@@ -124,7 +123,7 @@ groups_create(const ViewPlan *plan, int kilobytes, bool rereadable)
 	table->sort_options = rereadable ? TUPLESORT_RANDOMACCESS : TUPLESORT_NONE;
 	table->sort_owner = CurrentResourceOwner;
 
-	set->nstates = plan->recomputed ? 0 : plan->npartials;
+	set->nstates = nstates;
 	set->offsets = palloc(set->nstates * sizeof(StateOffsets));
 	for (int i = 0; i < set->nstates; i++)
 	{
@@ -143,9 +142,25 @@ groups_create(const ViewPlan *plan, int kilobytes, bool rereadable)
 	return set;
 }
 
+/* "kilobytes" covers the table and the sort.  Only a rereadable set can be rewound twice. */
+GroupSet *
+groups_create(const ViewPlan *plan, int kilobytes, bool rereadable)
+{
+	GroupSet *set;
+
+	if (plan->kind != PLAN_WINDOWS)
+		return create_set(plan, plan->recomputed ? 0 : plan->npartials, kilobytes, rereadable);
+
+	set = create_set(plan, 0, kilobytes / 2, rereadable);
+	set->members = create_set(plan, 1, kilobytes / 2, rereadable);
+	return set;
+}
+
 void
 groups_destroy(GroupSet *set)
 {
+	if (set->members != NULL)
+		groups_destroy(set->members);
 	if (set->table->sort != NULL)
 		tuplesort_end(set->table->sort);
 	MemoryContextDelete(set->table->context);
@@ -219,8 +234,10 @@ load_probe(GroupSet *set, const Datum *keys, const bool *nulls)
 
 	for (int i = 0; i < set->keys->nkeys; i++)
 	{
-		probe->keys[i] = nulls[i] ? (Datum) 0 : keys[i];
-		group_nulls(set, probe)[i] = nulls[i];
+		bool isnull = nulls[i] || (set->members != NULL && !set->plan->keys[i].narrows);
+
+		probe->keys[i] = isnull ? (Datum) 0 : keys[i];
+		group_nulls(set, probe)[i] = isnull;
 	}
 	return hash_group(set, probe);
 }

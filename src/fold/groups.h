@@ -40,6 +40,12 @@ typedef struct GroupSet
 	/* The buckets of those that are not. */
 	Span spilled;
 
+	/*
+	 * With windows, a group here is a partition, and its keys that do not narrow count as null.
+	 * The changed rows themselves are the groups of this other set, which has their one state.
+	 */
+	struct GroupSet *members;
+
 	struct GroupTable *table;
 } GroupSet;
 

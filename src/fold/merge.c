@@ -34,6 +34,19 @@ is_asked_for(const Merge *merge, const DeltaGroup *group)
 	return ExecQualAndReset(merge->key_filter, context);
 }
 
+/* With no keys to group by, a query has its one row even for no input. */
+static bool
+outlives_its_rows(const ViewPlan *plan, const Datum *keys)
+{
+	for (int i = 0; i < plan->nkeys; i++)
+	{
+		if (i != plan->set_key &&
+			(plan->sets == NIL || !(plan->keys[i].set_bit & DatumGetInt32(keys[plan->set_key]))))
+			return false;
+	}
+	return true;
+}
+
 /* False if the group has to be read from the source. */
 static bool
 merge_group(Merge *merge, const DeltaGroup *group)
@@ -46,7 +59,7 @@ merge_group(Merge *merge, const DeltaGroup *group)
 	bool certain;
 	int64 rows;
 
-	if (group->changed && plan->recomputed)
+	if ((group->changed && plan->recomputed) || plan->kind == PLAN_WINDOWS)
 		return false;
 
 	stored = store_find(merge->store, keys.values, keys.nulls);
@@ -69,8 +82,7 @@ merge_group(Merge *merge, const DeltaGroup *group)
 				(errcode(ERRCODE_DATA_CORRUPTED), errmsg("more rows have left a group than it had"),
 				 errhint("Check that the view's functions are really immutable.")));
 
-	/* A query with no GROUP BY has its one row even for no input. */
-	if (rows == 0 && plan->nkeys > 0)
+	if (rows == 0 && !outlives_its_rows(plan, keys.values))
 	{
 		merge->receive(stored, NULL, merge->arg);
 		return true;
@@ -94,15 +106,18 @@ wanted_keys(const GroupSet *changes, DeltaGroup **groups, int count)
 		Datum *values = palloc(count * sizeof(Datum));
 		int nvalues = 0;
 
-		if (plan->timeline != NULL && plan->timeline->key == key)
+		if ((plan->timeline != NULL && plan->timeline->key == key) || key == plan->set_key)
 			continue;
 		for (int i = 0; i < count; i++)
 		{
 			if (!group_nulls(changes, groups[i])[key])
 				values[nvalues++] = groups[i]->keys[key];
 		}
-		conditions =
-			lappend(conditions, source_key_among(plan, key, values, nvalues, nvalues < count));
+
+		/* A key that does not narrow is null in any group that takes in all of its values. */
+		if (plan->keys[key].narrows || nvalues == count)
+			conditions =
+				lappend(conditions, source_key_among(plan, key, values, nvalues, nvalues < count));
 	}
 	return conditions;
 }
@@ -110,11 +125,14 @@ wanted_keys(const GroupSet *changes, DeltaGroup **groups, int count)
 static bool
 claim_group(const Datum *keys, const bool *nulls, void *arg)
 {
-	DeltaGroup *group = groups_find(((Merge *) arg)->changes, keys, nulls);
+	GroupSet *changes = ((Merge *) arg)->changes;
+	DeltaGroup *group = groups_find(changes, keys, nulls);
 
 	if (group == NULL || !group->wanted)
 		return false;
-	group->wanted = false;
+
+	/* A window's partition has more rows to come. */
+	group->wanted = changes->members != NULL;
 	return true;
 }
 
@@ -126,14 +144,25 @@ receive_recomputed(const Row *row, void *arg)
 	merge->receive(store_find(merge->store, row->values, row->nulls), row, merge->arg);
 }
 
+static void
+remove_group(Merge *merge, const GroupSet *set, const DeltaGroup *group)
+{
+	merge->receive(store_find(merge->store, group->keys, group_nulls(set, group)), NULL,
+				   merge->arg);
+}
+
 /* Read the groups from the source, all in one query. */
 static void
 recompute_wanted(Merge *merge, DeltaGroup **groups, int count)
 {
 	GroupSet *changes = merge->changes;
 	Span *buckets = palloc_extended(count * sizeof(Span), MCXT_ALLOC_HUGE);
-	Recompute job = {merge->finisher, merge->snapshot, .wanted = claim_group,
-					 .receive = receive_recomputed, .arg = merge};
+	Recompute job = {merge->finisher,
+					 merge->snapshot,
+					 merge->access,
+					 .wanted = claim_group,
+					 .receive = receive_recomputed,
+					 .arg = merge};
 
 	for (int i = 0; i < count; i++)
 		buckets[i].low = buckets[i].high =
@@ -149,8 +178,8 @@ recompute_wanted(Merge *merge, DeltaGroup **groups, int count)
 		if (!groups[i]->wanted)
 			continue;
 		groups[i]->wanted = false;
-		merge->receive(store_find(merge->store, groups[i]->keys, group_nulls(changes, groups[i])),
-					   NULL, merge->arg);
+		if (changes->members == NULL)
+			remove_group(merge, changes, groups[i]);
 	}
 }
 
@@ -181,6 +210,30 @@ merge_groups(Merge *merge, DeltaGroup **groups, int count)
 		recompute_wanted(merge, wanted, nwanted);
 }
 
+/* Recomputing a window's partition gives the rows that it has, but not those that it has lost. */
+static void
+remove_lost_members(Merge *merge, GroupSet *members)
+{
+	const StateAggregate *count = members->plan->partials[0].agg;
+
+	groups_rewind(members);
+	while (groups_next_chunk(members))
+	{
+		for (int i = 0; i < members->count; i++)
+		{
+			DeltaGroup *member = members->groups[i];
+			char *state = (char *) member + members->offsets[0].added;
+			bool isnull;
+
+			fold_poll();
+			if (DatumGetInt64(count->kind->encode(count, state, &isnull)) < 0 &&
+				is_asked_for(merge, member))
+				remove_group(merge, members, member);
+		}
+		MemoryContextReset(CurrentMemoryContext);
+	}
+}
+
 /* Call it as the view's owner. */
 void
 merge_changes(Merge *merge)
@@ -189,6 +242,8 @@ merge_changes(Merge *merge)
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold merge", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
+	if (merge->changes->members != NULL)
+		remove_lost_members(merge, merge->changes->members);
 	groups_rewind(merge->changes);
 	while (groups_next_chunk(merge->changes))
 	{

@@ -13,6 +13,7 @@ typedef struct Merge
 	GroupSet *changes;
 	Store *store;
 	Snapshot snapshot;
+	const InputAccess *access;
 	Finisher *finisher;
 	SpanSet buckets;		 /* groups outside these are passed over */
 	ExprState *key_filter;	 /* as are those that fail this, if it is not NULL */

@@ -21,6 +21,7 @@
 #include "catalog/attempt.h"
 #include "catalog/objects.h"
 #include "catalog/role.h"
+#include "catalog/trust.h"
 #include "compat.h"
 #include "fold/image.h"
 #include "fold/match.h"

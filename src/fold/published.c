@@ -133,7 +133,8 @@ published_link(int view, const ViewPlan *plan, Oid table)
 							"NULL::int8 AS failures, NULL::int8 AS failed_at, "
 							"NULL::int8 AS failed_after, NULL::text AS last_error",
 							columns, name),
-				   "vacuum_truncate = off", part_relid(PART_STORE, view), relation_owner(table));
+				   "vacuum_truncate = off", list_make1_oid(part_relid(PART_STORE, view)),
+				   relation_owner(table));
 	admin_execute("CREATE INDEX ON %s (" DATA_SCHEMA ".row_hash(%s, %s))", name, link,
 				  column_names(table, published_identity(plan)));
 	watch_table(name, columns, link);

@@ -36,8 +36,8 @@ receiver_receive(TupleTableSlot *slot, DestReceiver *dest)
 }
 
 void
-recompute_run(Query *query, Snapshot snapshot, void (*receive)(TupleTableSlot *slot, void *arg),
-			  void *arg)
+recompute_run(Query *query, Snapshot snapshot, QueryEnvironment *environment,
+			  void (*receive)(TupleTableSlot *slot, void *arg), void *arg)
 {
 	Receiver receiver = {*None_Receiver, receive, arg};
 	PlannedStmt *statement;
@@ -52,7 +52,7 @@ recompute_run(Query *query, Snapshot snapshot, void (*receive)(TupleTableSlot *s
 	statement->jitFlags = PGJIT_NONE;
 
 	desc = CreateQueryDesc(statement, QUERY_TEXT, GetActiveSnapshot(), InvalidSnapshot,
-						   &receiver.dest, NULL, NULL, 0);
+						   &receiver.dest, NULL, environment, 0);
 	ExecutorStart(desc, 0);
 	ExecutorRun(desc, ForwardScanDirection, 0);
 	ExecutorFinish(desc);
@@ -97,8 +97,8 @@ recompute_groups(Recompute *job)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	List *conditions = list_make2(fold_poll_condition(), source_in_buckets(plan, job->buckets));
 
-	recompute_run(source_groups_query(plan, list_concat(conditions, job->conditions)),
-				  job->snapshot, receive_group, job);
+	recompute_run(source_groups_query(plan, job->access, list_concat(conditions, job->conditions)),
+				  job->snapshot, NULL, receive_group, job);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

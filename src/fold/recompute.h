@@ -5,6 +5,7 @@
 #ifndef FOLD_RECOMPUTE_H
 #define FOLD_RECOMPUTE_H
 
+#include "utils/queryenvironment.h"
 #include "utils/snapshot.h"
 
 #include "fold/finish.h"
@@ -13,6 +14,7 @@ typedef struct Recompute
 {
 	Finisher *finisher;
 	Snapshot snapshot;
+	const InputAccess *access;
 	SpanSet buckets;  /* no group outside these is returned */
 	List *conditions; /* on the source; they may narrow the scan to some of the groups */
 
@@ -23,7 +25,7 @@ typedef struct Recompute
 } Recompute;
 
 extern void recompute_groups(Recompute *job);
-extern void recompute_run(Query *query, Snapshot snapshot,
+extern void recompute_run(Query *query, Snapshot snapshot, QueryEnvironment *environment,
 						  void (*receive)(TupleTableSlot *slot, void *arg), void *arg);
 
 #endif

@@ -90,7 +90,7 @@ spill_create(int view, const ViewPlan *plan, Oid owner)
 							 datarel_column_type(agg->argtype, -1, agg->collation), i + 1);
 	}
 	datarel_create(PART_SPILL, view, columns.data, "fillfactor = 90, vacuum_truncate = off",
-				   part_relid(PART_STORE, view), owner);
+				   list_make1_oid(part_relid(PART_STORE, view)), owner);
 
 	/* IS NOT NULL would leave out a composite value that has a null field. */
 	for (int i = 0; i < plan->npartials; i++)

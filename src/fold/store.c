@@ -5,6 +5,10 @@
  * Only keys are indexed and pages are left part empty, so that a fold's updates are HOT.  Keys that
  * no B-tree can hold are left out of those indexes, and found by their hash in the overflow column.
  *
+ * A view with no aggregate can have equal rows.  Each is stored, so that readers and decoders need
+ * know nothing of it.  The first is the group's own, and has their number in its copies column. The
+ * nth has -n there.
+ *
  * All is read in one snapshot, which does not see our own changes: change a group only once.
  */
 #include "postgres.h"
@@ -27,6 +31,7 @@
 
 struct Store
 {
+	const View *view;
 	const ViewPlan *plan;
 	Snapshot snapshot;
 	DataRel *data;
@@ -48,6 +53,8 @@ struct Store
 	Relation overflow;
 	IndexScanDesc overflow_scan;
 	TableScanDesc table_scan;
+
+	Store *copy_finder; /* has scans of its own, so as not to disturb a row that is in use */
 };
 
 char *
@@ -68,6 +75,8 @@ create_key_index(Part part, int view, const ViewPlan *plan, List *keys)
 	foreach (cell, keys)
 		appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
 						 layout_column_name(plan, lfirst_int(cell)));
+	if (plan->copies_column >= 0 && part == PART_STORE_BY_BUCKET)
+		appendStringInfoString(&columns, ", copies");
 	admin_execute("CREATE INDEX %s ON %s (%s)%s", part_name(part, view),
 				  part_qualified_name(PART_STORE, view), columns.data,
 				  plan->overflow_column >= 0 ? " WHERE overflow IS NULL" : "");
@@ -84,13 +93,13 @@ store_create(int view, const ViewPlan *plan, Oid owner)
 		appendStringInfo(&columns, "%sNULL::%s AS %s", i > 0 ? ", " : "",
 						 store_column_type(plan, i), layout_column_name(plan, i));
 	datarel_create(PART_STORE, view, columns.data, "fillfactor = 70, vacuum_truncate = off",
-				   part_relid(PART_DEFINITION, view), owner);
+				   list_make1_oid(part_relid(PART_DEFINITION, view)), owner);
 	admin_execute("ALTER TABLE %s REPLICA IDENTITY FULL", part_qualified_name(PART_STORE, view));
 	spill_create(view, plan, owner);
 
 	if (keys != NIL)
 		create_key_index(PART_STORE_BY_BUCKET, view, plan, keys);
-	if ((plan->timeline != NULL || plan->closing != NULL) && list_length(keys) > 1)
+	if (plan_bucket(plan) != NULL && list_length(keys) > 1)
 		create_key_index(PART_STORE_BY_KEY, view, plan,
 						 lappend_int(list_copy_tail(keys, 1), linitial_int(keys)));
 	if (plan->overflow_column >= 0)
@@ -105,6 +114,7 @@ store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode)
 	Store *store = palloc0(sizeof(Store));
 	int nkeys = list_length(plan->index_keys);
 
+	store->view = view;
 	store->plan = plan;
 	store->snapshot = snapshot;
 	store->context = CurrentMemoryContext;
@@ -117,6 +127,7 @@ store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode)
 
 	if (nkeys > 0)
 	{
+		nkeys += plan->copies_column >= 0;
 		store->index = datarel_open_index(part_name(PART_STORE_BY_BUCKET, view->id));
 		store->index_scan =
 			index_beginscan(store->data->rel, store->index, snapshot, NULL, nkeys, 0);
@@ -153,6 +164,8 @@ store_open_to_write(const View *view, Snapshot snapshot, Outlets *outlets, bool 
 int64
 store_close(Store *store)
 {
+	if (store->copy_finder != NULL)
+		store_close(store->copy_finder);
 	ExecDropSingleTupleTableSlot(store->slot);
 	if (store->index != NULL)
 	{
@@ -180,15 +193,29 @@ store_spill(const Store *store)
 	return store->spill;
 }
 
+/* Which of its equal rows this is, counted from 1. */
+static int64
+copy_number(const ViewPlan *plan, const Datum *values)
+{
+	return plan->copies_column >= 0 ? Max(-DatumGetInt64(values[plan->copies_column]), 1) : 1;
+}
+
+static Datum
+overflow_hash(const Store *store, const Datum *keys, const bool *nulls, int64 copy)
+{
+	return Int32GetDatum((int32) (keys_hash(store->keys, keys, nulls) + (uint32) (copy - 1)));
+}
+
 static bool
-fetch_match(Store *store, IndexScanDesc scan, const Datum *keys, const bool *nulls)
+fetch_match(Store *store, IndexScanDesc scan, const Datum *keys, const bool *nulls, int64 copy)
 {
 	TupleTableSlot *slot = store->slot;
 
 	while (index_getnext_slot(scan, ForwardScanDirection, slot))
 	{
 		slot_getallattrs(slot);
-		if (keys_equal(store->keys, slot->tts_values, slot->tts_isnull, keys, nulls))
+		if (copy_number(store->plan, slot->tts_values) == copy &&
+			keys_equal(store->keys, slot->tts_values, slot->tts_isnull, keys, nulls))
 			return true;
 	}
 	return false;
@@ -222,8 +249,9 @@ may_be_indexed(Store *store, const Datum *keys, const bool *nulls)
 }
 
 static TupleTableSlot *
-search(Store *store, const Datum *keys, const bool *nulls)
+search(Store *store, const Datum *keys, const bool *nulls, int64 copy)
 {
+	int nkeys = list_length(store->plan->index_keys);
 	ListCell *cell;
 
 	if (store->table_scan != NULL)
@@ -244,9 +272,15 @@ search(Store *store, const Datum *keys, const bool *nulls)
 			key->sk_argument = keys[lfirst_int(cell)];
 			key->sk_flags = nulls[lfirst_int(cell)] ? SK_ISNULL | SK_SEARCHNULL : 0;
 		}
-		index_rescan(store->index_scan, store->index_keys, list_length(store->plan->index_keys),
-					 NULL, 0);
-		if (fetch_match(store, store->index_scan, keys, nulls))
+		if (store->plan->copies_column >= 0)
+		{
+			ScanKeyInit(&store->index_keys[nkeys], (AttrNumber) (nkeys + 1),
+						copy > 1 ? BTEqualStrategyNumber : BTGreaterStrategyNumber,
+						copy > 1 ? F_INT8EQ : F_INT8GT, Int64GetDatum(copy > 1 ? -copy : 0));
+			nkeys++;
+		}
+		index_rescan(store->index_scan, store->index_keys, nkeys, NULL, 0);
+		if (fetch_match(store, store->index_scan, keys, nulls, copy))
 			return store->slot;
 	}
 
@@ -256,24 +290,33 @@ search(Store *store, const Datum *keys, const bool *nulls)
 		ScanKeyData key;
 
 		ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT4EQ,
-					Int32GetDatum((int32) keys_hash(store->keys, keys, nulls)));
+					overflow_hash(store, keys, nulls, copy));
 		index_rescan(store->overflow_scan, &key, 1, NULL, 0);
-		if (fetch_match(store, store->overflow_scan, keys, nulls))
+		if (fetch_match(store, store->overflow_scan, keys, nulls, copy))
 			return store->slot;
 	}
 	return NULL;
+}
+
+static TupleTableSlot *
+find_copy(Store *store, const Datum *keys, const bool *nulls, int64 copy)
+{
+	/* Scans allocate as they go, and expect that memory to last as long as they do. */
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
+	TupleTableSlot *found;
+
+	if (copy > 1 && store->copy_finder == NULL)
+		store->copy_finder = store_open(store->view, store->snapshot, NoLock);
+	found = search(copy > 1 ? store->copy_finder : store, keys, nulls, copy);
+	MemoryContextSwitchTo(caller);
+	return found;
 }
 
 /* NULL if the group is not stored.  The slot is good until the next call. */
 TupleTableSlot *
 store_find(Store *store, const Datum *keys, const bool *nulls)
 {
-	/* Scans allocate as they go, and expect that memory to last as long as they do. */
-	MemoryContext caller = MemoryContextSwitchTo(store->context);
-	TupleTableSlot *found = search(store, keys, nulls);
-
-	MemoryContextSwitchTo(caller);
-	return found;
+	return find_copy(store, keys, nulls, 1);
 }
 
 static void
@@ -284,7 +327,8 @@ visit_slot(Store *store, Span buckets, StoreVisitor visitor, void *arg)
 	fold_poll();
 	slot_getallattrs(store->slot);
 	position = plan_position(store->plan, store->slot->tts_values, store->slot->tts_isnull);
-	if (position >= buckets.low && position <= buckets.high)
+	if (position >= buckets.low && position <= buckets.high &&
+		copy_number(store->plan, store->slot->tts_values) == 1)
 		visitor(store->slot, arg);
 }
 
@@ -386,14 +430,12 @@ is_closed(Store *store, TupleTableSlot *stored, const Row *row)
 	return false;
 }
 
-/* Replace a stored group.  "stored" is NULL for a new one, and "row" for one that is no more. */
-void
-store_put(Store *store, TupleTableSlot *stored, const Row *row)
+static void
+put_row(Store *store, TupleTableSlot *stored, const Row *row)
 {
 	int overflow = store->plan->overflow_column;
 
 	publisher_note(store->outlets->publisher, stored, row);
-	store->growth += (row != NULL) - (stored != NULL);
 	if (stored != NULL && store->spill != NULL)
 		discard_shelves(store, stored, row);
 	if (row == NULL)
@@ -407,8 +449,8 @@ store_put(Store *store, TupleTableSlot *stored, const Row *row)
 	{
 		row->nulls[overflow] = fits_index(store->plan, row);
 		if (!row->nulls[overflow])
-			row->values[overflow] =
-				Int32GetDatum((int32) keys_hash(store->keys, row->values, row->nulls));
+			row->values[overflow] = overflow_hash(store, row->values, row->nulls,
+												  copy_number(store->plan, row->values));
 	}
 	if (store->plan->closed_column >= 0)
 		row->values[store->plan->closed_column] = BoolGetDatum(is_closed(store, stored, row));
@@ -422,6 +464,38 @@ store_put(Store *store, TupleTableSlot *stored, const Row *row)
 	if (stored != NULL)
 		row_keep_toasted(stored, row);
 	datarel_put(store->data, stored != NULL ? &stored->tts_tid : NULL, row->values, row->nulls);
+}
+
+/* Add or remove the rows after the first. */
+static void
+put_copies(Store *store, TupleTableSlot *stored, const Row *row)
+{
+	int column = store->plan->copies_column;
+	int64 before = stored != NULL ? DatumGetInt64(stored->tts_values[column]) : 1;
+	int64 after = row != NULL ? DatumGetInt64(row->values[column]) : 1;
+
+	for (int64 copy = before; copy > after; copy--)
+	{
+		fold_poll();
+		put_row(store, find_copy(store, stored->tts_values, stored->tts_isnull, copy), NULL);
+	}
+	for (int64 copy = before + 1; copy <= after; copy++)
+	{
+		fold_poll();
+		row->values[column] = Int64GetDatum(-copy);
+		put_row(store, NULL, row);
+		row->values[column] = Int64GetDatum(after);
+	}
+}
+
+/* Replace a stored group.  "stored" is NULL for a new one, and "row" for one that is no more. */
+void
+store_put(Store *store, TupleTableSlot *stored, const Row *row)
+{
+	store->growth += (row != NULL) - (stored != NULL);
+	put_row(store, stored, row);
+	if (store->plan->copies_column >= 0)
+		put_copies(store, stored, row);
 }
 
 void

@@ -144,13 +144,13 @@ leaves(Oid source)
 
 /* The leaves that can have rows of these buckets.  Takes no lock. */
 List *
-source_leaves_of(Oid source, const Timeline *timeline, SpanSet buckets)
+source_leaves_of(const Source *table, const Timeline *timeline, SpanSet buckets)
 {
-	List *tables = leaves(source);
+	List *tables = leaves(table->relid);
 	SpanSet values;
 	ListCell *leaf;
 
-	if (timeline == NULL)
+	if (table->time_column == InvalidAttrNumber)
 		return tables;
 	values = timeline_values(timeline, buckets);
 
@@ -159,9 +159,9 @@ source_leaves_of(Oid source, const Timeline *timeline, SpanSet buckets)
 		SpanSet held = values;
 		ListCell *cell;
 
-		foreach (cell, partition_bounds(source, lfirst_oid(leaf)))
+		foreach (cell, partition_bounds(table->relid, lfirst_oid(leaf)))
 		{
-			if (((ColumnBound *) lfirst(cell))->column == timeline->column->varattno)
+			if (((ColumnBound *) lfirst(cell))->column == table->time_column)
 				held = spans_clip(held, ((ColumnBound *) lfirst(cell))->values);
 		}
 		if (held.count == 0)

@@ -6,10 +6,11 @@
 #define FOLD_BOUNDS_H
 
 #include "catalog/trust.h"
+#include "query/input.h"
 #include "query/timeline.h"
 
 extern Oid partition_parent(Oid table);
-extern List *source_leaves_of(Oid source, const Timeline *timeline, SpanSet buckets);
+extern List *source_leaves_of(const Source *table, const Timeline *timeline, SpanSet buckets);
 extern List *partition_bounds(Oid source, Oid partition);
 extern bool source_is_indexed(Oid source, AttrNumber column);
 extern int64 source_partition_start(Oid source, AttrNumber column, int64 value);

@@ -3,12 +3,13 @@
  *	  The plans of existing views.
  *
  * Only the hidden definition is permanent.  Each backend splits it anew, and keeps the result until
- * the definition, the source, or any function changes.
+ * the definition, a source, or any function changes.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
@@ -21,12 +22,10 @@
 #include "catalog/objects.h"
 #include "catalog/role.h"
 #include "query/cache.h"
-#include "query/check.h"
 
 typedef struct CacheEntry
 {
 	Oid definition; /* hash key */
-	Oid source;
 	bool valid;
 	View *view; /* in a context of its own */
 } CacheEntry;
@@ -35,6 +34,19 @@ static HTAB *cache = NULL;
 
 /* Tells a load that what it has read may be outdated already. */
 static uint64 invalidations = 0;
+
+static bool
+reads_relation(const View *view, Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, view->plan->sources)
+	{
+		if (((Source *) lfirst(cell))->relid == relid)
+			return true;
+	}
+	return false;
+}
 
 static void
 forget_relation(Datum arg, Oid relid)
@@ -46,7 +58,7 @@ forget_relation(Datum arg, Oid relid)
 	hash_seq_init(&scan, cache);
 	while ((entry = hash_seq_search(&scan)) != NULL)
 	{
-		if (!OidIsValid(relid) || relid == entry->definition || relid == entry->source)
+		if (!OidIsValid(relid) || relid == entry->definition || reads_relation(entry->view, relid))
 			entry->valid = false;
 	}
 }
@@ -100,24 +112,44 @@ load_view(int id, Relation definition)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	View *view = palloc(sizeof(View));
 	RoleSwitch saved;
-	int index;
+	ListCell *cell;
 
 	view->id = id;
-	view->log = view_log(id);
 	view->owner = definition->rd_rel->relowner;
 	view->query = copyObject(get_view_query(definition));
-	if (view->log == 0 || query_source(view->query, &index) == NULL)
+	if (!OidIsValid(part_relid(PART_TRUST, id)) || !OidIsValid(part_relid(PART_PENDING, id)) ||
+		(view->query->jointree->fromlist == NIL && view->query->setOperations == NULL))
 		report_incomplete(id);
 
 	role_enter(view->owner, &saved);
-	view->plan = plan_build(view->query, false);
+	view->plan = plan_build(view->query, view_stages(id), false);
 	role_leave(&saved);
+
+	foreach (cell, view->plan->sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source_is_table(source) && (source->log = log_find(source->relid)) == 0)
+			report_incomplete(id);
+	}
 
 	MemoryContextSwitchTo(caller);
 	return view;
 }
 
-/* Locks the definition and the source.  The result lasts until the end of the transaction. */
+static void
+lock_sources(const View *view)
+{
+	ListCell *cell;
+
+	foreach (cell, view->plan->sources)
+	{
+		if (OidIsValid(((Source *) lfirst(cell))->relid))
+			LockRelationOid(((Source *) lfirst(cell))->relid, AccessShareLock);
+	}
+}
+
+/* Locks the definition and the sources.  The result lasts until the end of the transaction. */
 const View *
 view_open(int id)
 {
@@ -125,12 +157,13 @@ view_open(int id)
 	Relation definition = OidIsValid(relid) ? try_table_open(relid, AccessShareLock) : NULL;
 	CacheEntry *entry;
 
+	check_stack_depth();
 	if (definition == NULL || definition->rd_rel->relkind != RELKIND_VIEW)
 		report_incomplete(id);
 
 	entry = hash_search(cache, &relid, HASH_FIND, NULL);
 	if (entry != NULL && entry->valid)
-		LockRelationOid(entry->source, AccessShareLock);
+		lock_sources(entry->view);
 
 	if (entry == NULL || !entry->valid)
 	{
@@ -143,55 +176,44 @@ view_open(int id)
 			entry->valid = false;
 		evict_outdated();
 		entry = hash_search(cache, &relid, HASH_ENTER, NULL);
-		*entry = (CacheEntry){relid, view->plan->source, invalidations == before, view};
+		*entry = (CacheEntry){relid, invalidations == before, view};
 		MemoryContextSetParent(GetMemoryChunkContext(view), CacheMemoryContext);
 	}
 	table_close(definition, NoLock);
 	return entry->view;
 }
 
-/* As for any view, it is the owner who must be allowed to read the table. */
-void
-view_check_privileges(const View *view)
+static bool
+may_read(const Source *source, Oid role)
 {
-	Oid source = view->plan->source;
-	const Bitmapset *columns = view->plan->columns;
 	int column = -1;
-	bool allowed = true;
 
-	if (pg_class_aclcheck(source, view->owner, ACL_SELECT) == ACLCHECK_OK)
-		return;
-	if (bms_is_empty(columns))
-		allowed =
-			pg_attribute_aclcheck_all(source, view->owner, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
-	while (allowed && (column = bms_next_member(columns, column)) >= 0)
-		allowed = pg_attribute_aclcheck(source, (AttrNumber) column, view->owner, ACL_SELECT) ==
-				  ACLCHECK_OK;
-	if (!allowed)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(source));
+	if (pg_class_aclcheck(source->relid, role, ACL_SELECT) == ACLCHECK_OK)
+		return true;
+	if (bms_is_empty(source->mentioned))
+		return pg_attribute_aclcheck_all(source->relid, role, ACL_SELECT, ACLMASK_ANY) ==
+			   ACLCHECK_OK;
+	while ((column = bms_next_member(source->mentioned, column)) >= 0)
+	{
+		if (pg_attribute_aclcheck(source->relid, (AttrNumber) column, role, ACL_SELECT) !=
+			ACLCHECK_OK)
+			return false;
+	}
+	return true;
 }
 
-/* What is left of the grant after the withdrawals. */
-SpanSet
-view_trusted_buckets(const View *view, const Trust *trust)
+/* As for any view, it is the owner who must be allowed to read the sources. */
+void
+plan_check_privileges(const ViewPlan *plan)
 {
-	const Timeline *timeline = view->plan->timeline;
-	SpanSet trusted = trust->granted;
-	ListCell *withdrawal;
+	ListCell *cell;
 
-	foreach (withdrawal, trust->withdrawals)
+	foreach (cell, plan->sources)
 	{
-		Span buckets = SPAN_ALL;
-		ListCell *cell;
+		Source *source = lfirst(cell);
 
-		foreach (cell, (List *) lfirst(withdrawal))
-		{
-			ColumnBound *bound = lfirst(cell);
-
-			if (timeline != NULL && bound->column == timeline->column->varattno)
-				buckets = span_intersect(buckets, timeline_buckets(timeline, bound->values));
-		}
-		trusted = spans_remove(trusted, buckets);
+		if (OidIsValid(source->relid) && !may_read(source, plan->owner))
+			aclcheck_error(ACLCHECK_NO_PRIV, source_is_table(source) ? OBJECT_TABLE : OBJECT_VIEW,
+						   get_rel_name(source->relid));
 	}
-	return trusted;
 }

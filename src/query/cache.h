@@ -5,13 +5,11 @@
 #ifndef FOLD_CACHE_H
 #define FOLD_CACHE_H
 
-#include "catalog/trust.h"
 #include "query/plan.h"
 
 typedef struct View
 {
 	int id;
-	int log;
 	Oid owner;
 	Query *query;
 	ViewPlan *plan;
@@ -19,7 +17,6 @@ typedef struct View
 
 extern void view_cache_init(void);
 extern const View *view_open(int id);
-extern void view_check_privileges(const View *view);
-extern SpanSet view_trusted_buckets(const View *view, const Trust *trust);
+extern void plan_check_privileges(const ViewPlan *plan);
 
 #endif

@@ -6,15 +6,13 @@
 
 #include "catalog/heap.h"
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
-#include "parser/parsetree.h"
-#include "rewrite/rewriteManip.h"
 
-#include "compat.h"
+#include "catalog/objects.h"
 #include "query/check.h"
-#include "query/immutable.h"
 #include "query/obstacle.h"
 #include "query/pin.h"
 
@@ -28,29 +26,15 @@ query_refuse(const char *what, const char *detail, const char *hint)
 			 detail != NULL ? errdetail("%s", detail) : 0, errhint("%s", hint)));
 }
 
-/* The one table in FROM, or NULL. */
-RangeTblEntry *
-query_source(const Query *query, int *index)
+static bool
+has_other_set_operation(const Node *node)
 {
-	List *from = query->jointree->fromlist;
+	const SetOperationStmt *both = (const SetOperationStmt *) node;
 
-	if (list_length(from) != 1 || !IsA(linitial(from), RangeTblRef))
-		return NULL;
-	*index = linitial_node(RangeTblRef, from)->rtindex;
-	return rt_fetch(*index, query->rtable);
-}
-
-/* A copy of one of the query's expressions, in which every Var is the source's and has varno 1. */
-Node *
-query_flatten(Query *query, Node *expr)
-{
-	int index = 1;
-
-	query_source(query, &index);
-	expr = flatten_group_exprs(NULL, query, copyObject(expr));
-	if (index != 1)
-		ChangeVarNodes(expr, index, 1, 0);
-	return expr;
+	check_stack_depth();
+	return node != NULL && IsA(node, SetOperationStmt) &&
+		   (both->op != SETOP_UNION || !both->all || has_other_set_operation(both->larg) ||
+			has_other_set_operation(both->rarg));
 }
 
 static void
@@ -62,23 +46,20 @@ check_clauses(const Query *query)
 		const char *what;
 		const char *hint;
 	} clauses[] = {
-		{query->setOperations != NULL, "UNION, INTERSECT or EXCEPT",
-		 "Create a view for each table, and combine them when reading."},
-		{query->cteList != NIL, "WITH", "Select from the table itself."},
-		{query->hasSubLinks, "a subquery",
-		 "Group by the columns that the subquery needs, and apply it when reading the view."},
-		{query->hasWindowFuncs, "a window function", WHEN_READING("the window function")},
+		{has_other_set_operation(query->setOperations), "UNION without ALL, INTERSECT or EXCEPT",
+		 "Use UNION ALL in a subquery, with SELECT DISTINCT or GROUP BY above it."},
+		{query->hasRecursive, "WITH RECURSIVE", "Keep its result in a table, and join that."},
+		{query->hasModifyingCTE, "a WITH query that changes data", "Use SELECT alone."},
+		{query->hasSubLinks, "a subquery outside FROM",
+		 "Join the subquery instead. For NOT EXISTS, use LEFT JOIN and IS NULL."},
 		{query->hasTargetSRFs, "a set-returning function", WHEN_READING("the function")},
-		{query->groupingSets != NIL, "GROUPING SETS, ROLLUP or CUBE",
-		 "Create a view for each set of keys."},
-		{query->distinctClause != NIL, "SELECT DISTINCT", "Use GROUP BY instead."},
+		{query->hasDistinctOn, "DISTINCT ON", "Use GROUP BY, with fold.first or fold.last."},
 		{query->sortClause != NIL, "ORDER BY", WHEN_READING("ORDER BY")},
 		{query->limitCount != NULL || query->limitOffset != NULL, "LIMIT or OFFSET",
-		 WHEN_READING("the limit")},
+		 "Apply the limit when reading the view, or put a condition on row_number()."},
 		{query->rowMarks != NIL, "FOR UPDATE or FOR SHARE", "Remove the locking clause."},
-		{!query->hasAggs && query->groupClause == NIL && query->havingQual == NULL,
-		 "a query with no aggregate and no GROUP BY",
-		 "Add an aggregate such as count(*), or use an ordinary view."},
+		{query->jointree->fromlist == NIL && query->setOperations == NULL, "a query with no FROM",
+		 "Select from a table."},
 	};
 
 	for (size_t i = 0; i < lengthof(clauses); i++)
@@ -88,38 +69,50 @@ check_clauses(const Query *query)
 	}
 }
 
-static RangeTblEntry *
-check_from(const Query *query)
+static void
+check_relation(const RangeTblEntry *entry)
 {
-	int index;
-	RangeTblEntry *source = query_source(query, &index);
 	Obstacle obstacle;
 
-	if (query->jointree->fromlist == NIL)
-		query_refuse("a query with no FROM", NULL, "Select from a table.");
-	if (source == NULL)
-		query_refuse("a join", NULL,
-					 "Group one table by its join columns, and join the view when reading it.");
-	if (source->rtekind != RTE_RELATION)
-		query_refuse(source->rtekind == RTE_SUBQUERY ? "a subquery in FROM" : "a function in FROM",
-					 NULL, "Select from a table.");
-	if (source->tablesample != NULL)
+	if (entry->tablesample != NULL)
 		query_refuse("TABLESAMPLE", NULL, "Remove it, or sample with a WHERE condition on a key.");
-	if (!source->inh && source->relkind == RELKIND_PARTITIONED_TABLE)
+	if (!entry->inh && entry->relkind == RELKIND_PARTITIONED_TABLE)
 		query_refuse("ONLY on a partitioned table", NULL, "Remove ONLY.");
-
-	if (source_obstacle(source->relid, &obstacle))
+	if (view_find(entry->relid) == 0 && source_obstacle(entry->relid, &obstacle))
 		query_refuse(obstacle.what, obstacle.detail, obstacle.hint);
-	return source;
+}
+
+static void
+check_from_item(const RangeTblEntry *entry)
+{
+	if (entry->rtekind == RTE_RELATION)
+		check_relation(entry);
+	else if (entry->rtekind == RTE_JOIN && entry->jointype == JOIN_FULL)
+		query_refuse("FULL JOIN", NULL, "Group the UNION ALL of both sides by the join's columns.");
+	else if (entry->rtekind == RTE_VALUES)
+		query_refuse("VALUES", NULL, "Keep the rows in a table.");
+	else if (entry->rtekind == RTE_FUNCTION || entry->rtekind == RTE_TABLEFUNC)
+		query_refuse("a function in FROM", NULL, "Select from a table.");
+	else if (entry->rtekind == RTE_NAMEDTUPLESTORE)
+		query_refuse("a transition table", NULL, "Select from a table.");
+	else if (entry->lateral)
+		query_refuse("LATERAL", NULL, "Use an ordinary join, with the condition in ON.");
 }
 
 static bool
-check_references(Node *node, void *context)
+check_level(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
-	if (IsA(node, GroupingFunc))
-		query_refuse("GROUPING()", NULL, "Remove it: with plain GROUP BY it is always 0.");
+	if (IsA(node, Query))
+	{
+		ListCell *cell;
+
+		check_clauses((Query *) node);
+		foreach (cell, ((Query *) node)->rtable)
+			check_from_item(lfirst(cell));
+		return query_tree_walker((Query *) node, check_level, context, QTW_IGNORE_JOINALIASES);
+	}
 	if (IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber)
 		query_refuse("a whole-row reference", NULL,
 					 "Write count(*), or name the columns, as in ROW(a, b).");
@@ -129,7 +122,7 @@ check_references(Node *node, void *context)
 					 NameStr(SystemAttributeDefinition(((Var *) node)->varattno)->attname)),
 			"It says where or when a row is stored, which is not logged.",
 			"Use an ordinary column.");
-	return expression_tree_walker(node, check_references, context);
+	return expression_tree_walker(node, check_level, context);
 }
 
 static void
@@ -195,19 +188,13 @@ query_analyze(const char *sql)
 	return query;
 }
 
-/* The query as a view would keep it: checked, and with its time zone pinned. */
+/* The query as a view would keep it: of a shape that we can split, with its time zone pinned. */
 Query *
 query_parse(const char *sql)
 {
 	Query *query = query_analyze(sql);
-	RangeTblEntry *source;
 
-	check_clauses(query);
-	source = check_from(query);
-	query_tree_walker(query, check_references, NULL, 0);
+	check_level((Node *) query, NULL);
 	check_columns(query);
-
-	query = query_pin_time_zone(query);
-	query_check_immutable(query, source->relid);
-	return query;
+	return query_pin_time_zone(query);
 }

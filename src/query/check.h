@@ -9,8 +9,6 @@
 
 extern Query *query_analyze(const char *sql);
 extern Query *query_parse(const char *sql);
-extern RangeTblEntry *query_source(const Query *query, int *index);
-extern Node *query_flatten(Query *query, Node *expr);
 
 extern void query_refuse(const char *what, const char *detail, const char *hint);
 

@@ -1,13 +1,68 @@
 /*
  * exprs.c
- *	  Expression nodes that the server has no maker for.
+ *	  Making and remaking expressions, where the server has no function for it.
  */
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "query/exprs.h"
+
+Const *
+constant_of(Datum value, Oid type)
+{
+	int16 typlen;
+	bool typbyval;
+
+	get_typlenbyval(type, &typlen, &typbyval);
+	return makeConst(type, -1, get_typcollation(type), typlen, value, false, typbyval);
+}
+
+/* The column is counted from 0. */
+Var *
+column_var(int varno, TupleDesc desc, int column)
+{
+	Form_pg_attribute attribute = TupleDescAttr(desc, column);
+
+	return makeVar(varno, (AttrNumber) (column + 1), attribute->atttypid, attribute->atttypmod,
+				   attribute->attcollation, 0);
+}
+
+Var *
+var_like(int varno, int attno, const void *expr)
+{
+	return makeVar(varno, (AttrNumber) attno, exprType(expr), exprTypmod(expr), exprCollation(expr),
+				   0);
+}
+
+/* Of a function that has no use for a collation. */
+Expr *
+builtin_call(Oid function, List *args)
+{
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function), args, InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+Expr *
+equals_any(Expr *expr, Oid equality, Oid type, Datum *values, int count)
+{
+	ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
+	TypeCacheEntry *element = lookup_type_cache(type, 0);
+	ArrayType *array =
+		construct_array(values, count, type, element->typlen, element->typbyval, element->typalign);
+
+	test->opno = equality;
+	test->useOr = true;
+	test->inputcollid = exprCollation((Node *) expr);
+	test->args = list_make2(expr, constant_of(PointerGetDatum(array), get_array_type(type)));
+	test->location = -1;
+	return (Expr *) test;
+}
 
 Expr *
 null_test(Expr *expr, NullTestType type)
@@ -34,4 +89,54 @@ null_unless(Expr *condition, Expr *value)
 	choice->args = list_make1(when);
 	choice->defresult = (Expr *) makeNullConst(choice->casetype, -1, InvalidOid);
 	return (Expr *) choice;
+}
+
+Expr *
+without_relabeling(Expr *expr)
+{
+	while (expr != NULL && IsA(expr, RelabelType))
+		expr = ((RelabelType *) expr)->arg;
+	return expr;
+}
+
+/* The expression's place in the list, counted from 0. */
+int
+find_or_append(List **exprs, void *expr)
+{
+	ListCell *cell;
+
+	foreach (cell, *exprs)
+	{
+		if (equal(lfirst(cell), expr))
+			return foreach_current_index(cell);
+	}
+	*exprs = lappend(*exprs, expr);
+	return list_length(*exprs) - 1;
+}
+
+/* A copy over a row of "vars", which gains any that it lacks.  substitute_columns undoes it. */
+Node *
+number_vars(Node *node, List **vars)
+{
+	if (node != NULL && IsA(node, Var))
+		return (Node *) var_like(1, find_or_append(vars, node) + 1, node);
+	return expression_tree_mutator(node, number_vars, vars);
+}
+
+/* Copies, with varno 1 in place of the given one. */
+List *
+renumber_vars(List *exprs, int varno)
+{
+	exprs = copyObject(exprs);
+	ChangeVarNodes((Node *) exprs, varno, 1, 0);
+	return exprs;
+}
+
+/* A copy, with each Var replaced by the expression that its attribute number picks. */
+Node *
+substitute_columns(Node *node, List *columns)
+{
+	if (node != NULL && IsA(node, Var))
+		return copyObject(list_nth(columns, ((Var *) node)->varattno - 1));
+	return expression_tree_mutator(node, substitute_columns, columns);
 }

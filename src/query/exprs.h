@@ -1,13 +1,25 @@
 /*
  * exprs.h
- *	  Expression nodes that the server has no maker for.
+ *	  Making and remaking expressions, where the server has no function for it.
  */
 #ifndef FOLD_EXPRS_H
 #define FOLD_EXPRS_H
 
+#include "access/tupdesc.h"
 #include "nodes/primnodes.h"
 
+extern Const *constant_of(Datum value, Oid type);
+extern Var *column_var(int varno, TupleDesc desc, int column);
+extern Var *var_like(int varno, int attno, const void *expr);
+extern Expr *builtin_call(Oid function, List *args);
+extern Expr *equals_any(Expr *expr, Oid equality, Oid type, Datum *values, int count);
 extern Expr *null_test(Expr *expr, NullTestType type);
 extern Expr *null_unless(Expr *condition, Expr *value);
+
+extern Expr *without_relabeling(Expr *expr);
+extern int find_or_append(List **exprs, void *expr);
+extern Node *number_vars(Node *node, List **vars);
+extern List *renumber_vars(List *exprs, int varno);
+extern Node *substitute_columns(Node *node, List *columns);
 
 #endif

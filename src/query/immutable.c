@@ -1,6 +1,6 @@
 /*
  * immutable.c
- *	  Does a query's result depend on its table alone?
+ *	  Does a query's result depend on its tables alone?
  *
  * We go by what the server says of each function, with two corrections.  Some built-in functions
  * are marked stable only because some of the types that they accept print differently from session
@@ -9,15 +9,14 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
-#include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
 #include "catalog/registry.h"
@@ -103,6 +102,17 @@ aggregate_stand_in(Oid aggfnoid)
 	return IMMUTABLE_STAND_IN;
 }
 
+/* Whoever registers an aggregate vouches for it. */
+static Oid
+aggregate_or_stand_in(Oid aggfnoid, List *args)
+{
+	Recipe recipe;
+
+	return is_immutable_after_all(aggfnoid, args) || registry_find(aggfnoid, &recipe) != 0
+			   ? IMMUTABLE_STAND_IN
+			   : aggregate_stand_in(aggfnoid);
+}
+
 /* Apply our corrections to a copy of the expression, which is good for nothing else afterwards. */
 static bool
 correct_volatility(Node *node, void *context)
@@ -128,13 +138,14 @@ correct_volatility(Node *node, void *context)
 	else if (IsA(node, Aggref))
 	{
 		Aggref *aggref = (Aggref *) node;
-		Recipe recipe;
 
-		/* Whoever registers an aggregate vouches for it. */
-		aggref->aggfnoid = is_immutable_after_all(aggref->aggfnoid, aggref->args) ||
-								   registry_find(aggref->aggfnoid, &recipe) != 0
-							   ? IMMUTABLE_STAND_IN
-							   : aggregate_stand_in(aggref->aggfnoid);
+		aggref->aggfnoid = aggregate_or_stand_in(aggref->aggfnoid, aggref->args);
+	}
+	else if (IsA(node, WindowFunc) && ((WindowFunc *) node)->winagg)
+	{
+		WindowFunc *call = (WindowFunc *) node;
+
+		call->winfnoid = aggregate_or_stand_in(call->winfnoid, call->args);
 	}
 	return expression_tree_walker(node, correct_volatility, context);
 }
@@ -192,27 +203,28 @@ if_mislabelled(Node *node)
 	return " Or, if its result depends on its arguments alone, declare the function IMMUTABLE.";
 }
 
+/* The server cannot print a window function apart from its query. */
+static char *
+print_culprit(const ViewPlan *plan, Node *culprit)
+{
+	if (IsA(culprit, WindowFunc))
+		return psprintf("%s()", get_func_name(((WindowFunc *) culprit)->winfnoid));
+	return contain_window_function(culprit) ? "an expression over a window function"
+											: plan_print(plan, culprit, true);
+}
+
 static void
-check_expression(Node *expr, const char *clause, Relation source)
+check_expression(const ViewPlan *plan, Node *expr, const char *clause)
 {
 	Node *culprit = NULL;
 	const char *what;
 
-	if (expr == NULL)
-		return;
-
 	/* Planning brings in the defaults of arguments that the query leaves out. */
-	expr = expand_generated_columns_in_expr(expr, source, 1);
 	if (!find_culprit(expr, &culprit) &&
 		!find_culprit((Node *) expression_planner((Expr *) expr), &culprit))
 		return;
 
-	what = psprintf("%s in %s",
-					deparse_expression(culprit,
-									   deparse_context_for(RelationGetRelationName(source),
-														   RelationGetRelid(source)),
-									   false, true),
-					clause);
+	what = psprintf("%s in %s", print_culprit(plan, culprit), clause);
 
 	if (reads_clock(culprit))
 		query_refuse(what, "Its value changes while the table does not.",
@@ -230,20 +242,13 @@ check_expression(Node *expr, const char *clause, Relation source)
 				 psprintf("Apply it when reading the view.%s", if_mislabelled(culprit)));
 }
 
+/* Its stages are views of their own, and are not looked into. */
 void
-query_check_immutable(Query *query, Oid source)
+query_check_immutable(const ViewPlan *plan)
 {
-	Relation rel = table_open(source, AccessShareLock);
 	ListCell *cell;
 
-	check_expression(query_flatten(query, query->jointree->quals), "WHERE", rel);
-	foreach (cell, query->targetList)
-	{
-		TargetEntry *entry = lfirst_node(TargetEntry, cell);
-
-		check_expression(query_flatten(query, (Node *) entry->expr),
-						 entry->ressortgroupref != 0 ? "GROUP BY" : "SELECT", rel);
-	}
-	check_expression(query_flatten(query, query->havingQual), "HAVING", rel);
-	table_close(rel, NoLock);
+	foreach (cell, plan->written)
+		check_expression(plan, ((Written *) lfirst(cell))->expr,
+						 ((Written *) lfirst(cell))->clause);
 }

@@ -1,12 +1,12 @@
 /*
  * immutable.h
- *	  Does a query's result depend on its table alone?
+ *	  Does a query's result depend on its tables alone?
  */
 #ifndef FOLD_IMMUTABLE_H
 #define FOLD_IMMUTABLE_H
 
-#include "nodes/parsenodes.h"
+#include "query/plan.h"
 
-extern void query_check_immutable(Query *query, Oid source);
+extern void query_check_immutable(const ViewPlan *plan);
 
 #endif

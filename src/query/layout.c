@@ -7,7 +7,6 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
-#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -25,13 +24,13 @@ add_column(List **columns, const char *name, void *like)
 static bool
 choose_index_keys(ViewPlan *plan)
 {
-	const Timeline *leading = plan->timeline != NULL ? plan->timeline : plan->closing;
-	int bucket = leading != NULL ? leading->key : -1;
+	int bucket = plan_bucket(plan) != NULL ? plan_bucket(plan)->key : -1;
+	int room = INDEX_MAX_KEYS - (plan->copies_column >= 0);
 	bool unbounded = false;
 
 	if (bucket >= 0)
 		plan->index_keys = list_make1_int(bucket);
-	for (int i = 0; i < plan->nkeys && list_length(plan->index_keys) < INDEX_MAX_KEYS; i++)
+	for (int i = 0; i < plan->nkeys && list_length(plan->index_keys) < room; i++)
 	{
 		if (i == bucket || !OidIsValid(plan->keys[i].less_op))
 			continue;
@@ -46,9 +45,6 @@ layout_store(ViewPlan *plan)
 {
 	List *columns = NIL;
 
-	if (plan->timeline != NULL && TypeCategory(plan->timeline->column_type) == TYPCATEGORY_DATETIME)
-		plan->closing = plan->timeline;
-
 	for (int i = 0; i < plan->nkeys; i++)
 		add_column(&columns, psprintf("key_%d", i + 1), plan->keys[i].expr);
 	for (int i = 0; i < plan->noutputs; i++)
@@ -60,6 +56,10 @@ layout_store(ViewPlan *plan)
 		else
 			output->column = add_column(&columns, psprintf("result_%d", i + 1), output->expr);
 	}
+	plan->copies_column =
+		plan->kind != PLAN_COPIES
+			? -1
+			: add_column(&columns, "copies", makeNullConst(INT8OID, -1, InvalidOid));
 	plan->nresults = list_length(columns);
 
 	plan->visible_column = plan->closed_column = plan->overflow_column = plan->state_column = -1;

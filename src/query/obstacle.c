@@ -39,12 +39,12 @@ class_obstacle(Form_pg_class class, bool is_source, Obstacle *obstacle)
 	if (class->relkind == RELKIND_FOREIGN_TABLE)
 		return found(obstacle, "foreign table", class, "Its rows change without our knowing.",
 					 "Create the view on the server that holds the rows.");
+	if (class->relkind == RELKIND_VIEW)
+		return found(obstacle, "ordinary view", class, "It could be redefined at any time.",
+					 "Write its query as a subquery, or make it a continuous view.");
 	if (class->relkind != RELKIND_RELATION && class->relkind != RELKIND_PARTITIONED_TABLE)
-		return found(obstacle,
-					 class->relkind == RELKIND_VIEW		 ? "view"
-					 : class->relkind == RELKIND_MATVIEW ? "materialized view"
-														 : "relation",
-					 class, NULL, "Select from a plain or partitioned table.");
+		return found(obstacle, class->relkind == RELKIND_MATVIEW ? "materialized view" : "relation",
+					 class, NULL, "Select from a table, or from a continuous view.");
 	if (IsSystemClass(class->oid, class))
 		return found(obstacle, "system catalog", class, "Its changes fire no triggers.",
 					 "Use an ordinary view.");

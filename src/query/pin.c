@@ -67,6 +67,9 @@ pin_mutator(Node *node, bool *pinned)
 {
 	FuncExpr *func;
 
+	if (node != NULL && IsA(node, Query))
+		return (Node *) query_tree_mutator((Query *) node, pin_mutator, pinned, 0);
+
 	node = expression_tree_mutator(node, pin_mutator, pinned);
 	if (node == NULL || !IsA(node, FuncExpr))
 		return node;

@@ -8,49 +8,84 @@
 #include "postgres.h"
 
 #include "access/nbtree.h"
-#include "access/sysattr.h"
-#include "access/table.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
+#include "nodes/plannodes.h"
+#include "parser/parse_oper.h"
 #include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "query/buckets.h"
 #include "query/check.h"
+#include "query/exprs.h"
 #include "query/layout.h"
-#include "query/states.h"
+#include "query/levels.h"
+#include "query/split.h"
 
-typedef struct Splitter
+/* Restate an expression over the input's varnos as over the row that keys and states see. */
+Node *
+split_field(Splitter *splitter, Node *over_input)
 {
-	ViewPlan *plan;
-	Query *query;
-	Relation source;
-	StateChooser states;
-	List *keys;
-	List *aggregates;
-	bool saw_order_dependent;
-} Splitter;
+	ViewPlan *plan = splitter->plan;
 
-/* An expression of the query in our terms, with the columns that it uses noted. */
-static Node *
-take(Splitter *splitter, Node *expr)
-{
-	Bitmapset *used = NULL;
-	int member = -1;
-
-	expr = query_flatten(splitter->query, expr);
-	expr = expand_generated_columns_in_expr(expr, splitter->source, 1);
-	pull_varattnos(expr, 1, &used);
-	while ((member = bms_next_member(used, member)) >= 0)
-		splitter->plan->columns =
-			bms_add_member(splitter->plan->columns, member + FirstLowInvalidHeapAttributeNumber);
-	return expr;
+	input_note_columns(
+		plan->input, pull_var_clause(over_input, PVC_RECURSE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS));
+	return plan->table != NULL ? over_input : number_vars(over_input, &plan->fields);
 }
 
-static int
-find_key(const Splitter *splitter, const Node *expr)
+/* The reverse. */
+Node *
+plan_over_input(const ViewPlan *plan, const void *expr)
+{
+	Node *copy = copyObjectImpl(expr);
+
+	return plan->table != NULL ? copy : substitute_columns(copy, plan->fields);
+}
+
+/* An expression over the input's varnos, as SQL. */
+char *
+plan_print(const ViewPlan *plan, Node *expr, bool show_casts)
+{
+	PlannedStmt statement = {.rtable = plan->names};
+	List *names = select_rtable_names_for_explain(plan->names,
+												  bms_add_range(NULL, 1, list_length(plan->names)));
+
+	return deparse_expression(expr, deparse_context_for_plan_tree(&statement, names),
+							  list_length(plan->sources) > 1, show_casts);
+}
+
+/* An expression of the query in our terms. */
+Node *
+split_take(Splitter *splitter, void *expr, const char *clause)
+{
+	return split_field(splitter, from_translate(splitter->scope, expr, clause));
+}
+
+/* Adds the view's columns to splitter->outputs, with their expressions over the input's row. */
+List *
+split_take_outputs(Splitter *splitter)
+{
+	ListCell *cell;
+
+	foreach (cell, splitter->query->targetList)
+	{
+		TargetEntry *target = lfirst_node(TargetEntry, cell);
+		PlanOutput *output;
+
+		if (target->resjunk)
+			continue;
+		output = palloc0(sizeof(PlanOutput));
+		output->name = pstrdup(target->resname);
+		output->expr = (Expr *) split_take(splitter, target->expr, "SELECT");
+		splitter->outputs = lappend(splitter->outputs, output);
+	}
+	return splitter->outputs;
+}
+
+int
+split_find_key(const Splitter *splitter, const void *expr)
 {
 	ListCell *cell;
 
@@ -62,117 +97,41 @@ find_key(const Splitter *splitter, const Node *expr)
 	return -1;
 }
 
-static void
-add_key(Splitter *splitter, Node *expr, SortGroupClause *grouping)
+/* Or find it. */
+PlanKey *
+split_add_key(Splitter *splitter, void *expr, const SortGroupClause *grouping)
 {
-	PlanKey *key = palloc0(sizeof(PlanKey));
+	int known = split_find_key(splitter, expr);
+	PlanKey *key = known >= 0 ? list_nth(splitter->keys, known) : palloc0(sizeof(PlanKey));
 
-	if (find_key(splitter, expr) >= 0)
-		return;
-
-	key->expr = (Expr *) expr;
-	key->type = exprType(expr);
-	key->collation = exprCollation(expr);
-	get_typlenbyval(key->type, &key->typlen, &key->typbyval);
-	if (grouping != NULL)
+	if (known < 0)
 	{
-		key->grouping = copyObject(grouping);
+		key->expr = expr;
+		key->type = exprType(expr);
+		key->collation = exprCollation(expr);
+		key->spellings = -1;
+		key->narrows = true;
+		get_typlenbyval(key->type, &key->typlen, &key->typbyval);
+		splitter->keys = lappend(splitter->keys, key);
+	}
+	if (grouping != NULL && key->grouping == NULL)
+	{
+		key->grouping = copyObjectImpl(grouping);
 		key->equal_op = grouping->eqop;
 		key->less_op = grouping->sortop;
 	}
-	splitter->keys = lappend(splitter->keys, key);
+	return key;
 }
 
-/* Grouping by a primary key lets a query show the table's other columns.  They are keys to us. */
-static bool
-add_dependent_keys(Node *node, Splitter *splitter)
+/* Its operators are invalid if the type has none. */
+SortGroupClause *
+split_default_grouping(Oid type)
 {
-	if (node == NULL || IsA(node, Aggref) || find_key(splitter, node) >= 0)
-		return false;
-	if (IsA(node, Var))
-		add_key(splitter, node, NULL);
-	return expression_tree_walker(node, add_dependent_keys, splitter);
-}
+	SortGroupClause *grouping = makeNode(SortGroupClause);
 
-static int
-add_aggregate(Splitter *splitter, Aggref *aggref)
-{
-	PlanAggregate *aggregate;
-	int index;
-
-	for (index = 0; index < list_length(splitter->aggregates); index++)
-	{
-		if (equal(((PlanAggregate *) list_nth(splitter->aggregates, index))->written, aggref))
-			break;
-	}
-	if (index == list_length(splitter->aggregates))
-		splitter->aggregates =
-			lappend(splitter->aggregates, states_for_aggregate(&splitter->states, aggref));
-
-	aggregate = list_nth(splitter->aggregates, index);
-	splitter->saw_order_dependent |= aggregate->order_dependent;
-	splitter->plan->recomputed |= aggregate->recomputed;
-	return index;
-}
-
-/* Restate an expression over the row of a group's keys and aggregates. */
-static Node *
-over_group(Node *node, Splitter *splitter)
-{
-	int position;
-
-	if (node == NULL)
-		return NULL;
-
-	position = find_key(splitter, node);
-	if (position < 0 && IsA(node, Aggref))
-		position = list_length(splitter->keys) + add_aggregate(splitter, (Aggref *) node);
-	if (position < 0)
-		return expression_tree_mutator(node, over_group, splitter);
-
-	return (Node *) makeVar(1, (AttrNumber) (position + 1), exprType(node), exprTypmod(node),
-							exprCollation(node), 0);
-}
-
-/* As the planner does, apply the conditions that need no aggregate to rows.  Returns the rest. */
-static List *
-lower_having(Splitter *splitter, List *conditions)
-{
-	List *rest = NIL;
-	ListCell *cell;
-
-	foreach (cell, conditions)
-	{
-		if (splitter->query->groupClause == NIL || contain_agg_clause(lfirst(cell)))
-			rest = lappend(rest, lfirst(cell));
-		else
-			splitter->plan->filter = lappend(splitter->plan->filter, lfirst(cell));
-	}
-	return rest;
-}
-
-static void
-split_results(Splitter *splitter, List *targets, List *having)
-{
-	ViewPlan *plan = splitter->plan;
-	ListCell *cell;
-
-	plan->outputs = palloc0(list_length(targets) * sizeof(PlanOutput));
-	foreach (cell, targets)
-	{
-		TargetEntry *target = lfirst_node(TargetEntry, cell);
-		PlanOutput *output = &plan->outputs[plan->noutputs++];
-
-		splitter->saw_order_dependent = false;
-		output->name = pstrdup(target->resname);
-		output->expr = (Expr *) over_group((Node *) target->expr, splitter);
-		output->order_dependent = splitter->saw_order_dependent;
-	}
-
-	splitter->saw_order_dependent = false;
-	if (having != NIL)
-		plan->having = (Expr *) over_group((Node *) make_ands_explicit(having), splitter);
-	plan->having_order_dependent = splitter->saw_order_dependent;
+	get_sort_group_operators(type, false, false, false, &grouping->sortop, &grouping->eqop, NULL,
+							 &grouping->hashable);
+	return grouping;
 }
 
 static void *
@@ -210,65 +169,62 @@ simplify(ViewPlan *plan)
 		plan->outputs[i].expr = expression_planner(plan->outputs[i].expr);
 }
 
+static void
+build_input(Splitter *splitter, List *stage_views)
+{
+	ViewPlan *plan = splitter->plan;
+	FromBuilder *builder = palloc0(sizeof(FromBuilder));
+
+	builder->stage_views = stage_views;
+	splitter->scope = from_build(builder, splitter->query);
+	plan->input = splitter->scope->input;
+	plan->sources = builder->sources;
+	plan->stages = builder->stages;
+	plan->names = builder->names;
+	input_note_columns(plan->input, NIL);
+
+	if (plan->input->kind == INPUT_SOURCE && source_is_table(plan->input->source))
+	{
+		plan->table = plan->input->source;
+		plan->filter = plan->input->filter;
+		plan->input->filter = NIL;
+	}
+}
+
 /*
- * Split, as its owner, a query that query_parse has accepted.  With prefer_server, only the
- * aggregates that the server gets wrong have states: such a plan is a second opinion, and cannot be
- * folded.
+ * Split, as its owner, a query that query_parse has accepted.  "stage_views" are the numbers of its
+ * stages, if they exist yet.  With prefer_server, only the aggregates that the server gets wrong
+ * have states: such a plan is a second opinion, and cannot be folded.
  */
 ViewPlan *
-plan_build(Query *query, bool prefer_server)
+plan_build(const Query *query, List *stage_views, bool prefer_server)
 {
 	ViewPlan *plan = palloc0(sizeof(ViewPlan));
-	Splitter splitter = {plan, query, NULL, {prefer_server}};
-	int index;
-	RangeTblEntry *source = query_source(query, &index);
-	List *targets = NIL;
-	List *having;
-	ListCell *cell;
+	Splitter splitter = {plan, query_in_levels(query), .states = {prefer_server}};
 
 	plan->owner = GetUserId();
-	plan->source = source->relid;
-	plan->inherit = source->inh;
-	splitter.source = table_open(source->relid, AccessShareLock);
+	plan->set_key = -1;
+	build_input(&splitter, stage_views);
 
-	foreach (cell, query->groupClause)
-		add_key(&splitter,
-				take(&splitter, get_sortgroupclause_expr(lfirst(cell), query->targetList)),
-				lfirst(cell));
-	foreach (cell, query->targetList)
-	{
-		if (!lfirst_node(TargetEntry, cell)->resjunk)
-			targets = lappend(targets, take(&splitter, lfirst(cell)));
-	}
-	plan->filter = make_ands_implicit((Expr *) take(&splitter, query->jointree->quals));
-	having =
-		lower_having(&splitter, make_ands_implicit((Expr *) take(&splitter, query->havingQual)));
-	table_close(splitter.source, NoLock);
-
-	add_dependent_keys((Node *) list_make2(targets, having), &splitter);
 	states_count_rows(&splitter.states);
-	foreach (cell, splitter.keys)
-		states_for_key(&splitter.states, lfirst(cell));
-	split_results(&splitter, targets, having);
+	if (query_is_grouped(splitter.query))
+		split_grouped(&splitter);
+	else
+		split_ungrouped(&splitter);
 
+	plan->written = splitter.scope->builder->written;
 	plan->keys = to_array(splitter.keys, sizeof(PlanKey), &plan->nkeys);
 	plan->partials = to_array(splitter.states.partials, sizeof(PlanPartial), &plan->npartials);
 	plan->aggregates = to_array(splitter.aggregates, sizeof(PlanAggregate), &plan->naggregates);
+	plan->outputs = to_array(splitter.outputs, sizeof(PlanOutput), &plan->noutputs);
 	plan->recomputed |= prefer_server;
 	if (plan->nkeys > PLAN_MAX_KEYS)
-		query_refuse(psprintf("%d group keys", plan->nkeys), NULL,
-					 psprintf("Use at most %d, or combine some in an array.", PLAN_MAX_KEYS));
+		query_refuse(
+			psprintf(plan->kind == PLAN_COPIES ? "%d columns and no aggregate" : "%d group keys",
+					 plan->nkeys),
+			NULL, psprintf("Use at most %d, or combine some in an array.", PLAN_MAX_KEYS));
 
-	/* A key that buckets is better than one that is a bare time. */
-	for (int bare = 0; bare <= 1; bare++)
-	{
-		for (int i = 0; i < plan->nkeys && plan->timeline == NULL; i++)
-		{
-			if (plan->keys[i].grouping != NULL)
-				plan->timeline = timeline_of_key(plan->keys[i].expr, i, bare);
-		}
-	}
-
+	buckets_choose(plan);
 	layout_store(plan);
 	simplify(plan);
 	return plan;

@@ -1,6 +1,9 @@
 /*
  * plan.h
  *	  A view's query, split into keys, states and finishing expressions.
+ *
+ * Keys and the states' arguments are over a row of the input, which has varno 1.  If the input is
+ * just a table, that is a row of the table.  Otherwise it is a row of "fields".
  */
 #ifndef FOLD_PLAN_H
 #define FOLD_PLAN_H
@@ -8,6 +11,7 @@
 #include "access/tupdesc.h"
 #include "nodes/parsenodes.h"
 
+#include "query/input.h"
 #include "query/timeline.h"
 #include "state/runner.h"
 #include "state/state.h"
@@ -15,7 +19,7 @@
 /* The keys are passed to a function, after one other argument. */
 #define PLAN_MAX_KEYS (FUNC_MAX_ARGS - 1)
 
-/* Rows belong to one group if all their keys are equal.  Expressions are over the source. */
+/* Rows belong to one group if all their keys are equal.  */
 typedef struct PlanKey
 {
 	Expr *expr;
@@ -23,10 +27,14 @@ typedef struct PlanKey
 	Oid collation;
 	int16 typlen;
 	bool typbyval;
-	SortGroupClause *grouping; /* NULL if the key merely depends on a grouped primary key */
+	SortGroupClause *grouping; /* NULL if the server does not group by it */
 	Oid equal_op;			   /* if invalid, bytes are compared */
 	Oid less_op;			   /* invalid if the type has no order */
 	int spellings;			   /* the bag that says how to show it, or -1 */
+	int set_bit;			   /* if some grouping sets leave it out, its bit in their numbers */
+
+	/* Does a group follow from just those rows of the input that have its value of this key? */
+	bool narrows;
 } PlanKey;
 
 /* A state that each group has.  Other states are referred to by their place, or -1. */
@@ -72,7 +80,7 @@ typedef struct PlanAggregate
 
 /*
  * A column of the view.  Its expression, like HAVING, is over a row of the keys followed by the
- * aggregates' results.
+ * aggregates' results, or by what is computed.
  */
 typedef struct PlanOutput
 {
@@ -82,14 +90,36 @@ typedef struct PlanOutput
 	bool order_dependent;
 } PlanOutput;
 
+typedef enum PlanKind
+{
+	PLAN_GROUPS,  /* a row for each group */
+	PLAN_COPIES,  /* every column is a key, and a group shows once for each row in it */
+	PLAN_ROWS,	  /* the input has a unique key, so each group is one row */
+	PLAN_WINDOWS, /* the same, but a row depends on all that share its narrowing keys */
+} PlanKind;
+
+/* An expression as the user wrote it, over the input's varnos. */
+typedef struct Written
+{
+	const char *clause;
+	Node *expr;
+} Written;
+
 typedef struct ViewPlan
 {
+	PlanKind kind;
 	Oid owner;
-	Oid source;
-	bool inherit;
-	Bitmapset *columns; /* of the source, that the view depends on */
+
+	Input *input;
+	List *sources;
+	List *stages;  /* one of the sources for each stage */
+	Source *table; /* if the input is just a table */
+	List *fields;  /* if not, the columns of it that are used */
+	List *written;
+	List *names; /* a range table for printing expressions over the input's varnos */
+
 	List *filter;		/* implicitly ANDed */
-	Timeline *timeline; /* NULL if no key is a bucket */
+	Timeline *timeline; /* NULL if no narrowing key is a bucket */
 	Timeline *closing;	/* NULL unless a key is a bucket of time; the store's index leads with it */
 
 	int nkeys;
@@ -103,6 +133,15 @@ typedef struct ViewPlan
 	Expr *having;
 	bool having_order_dependent;
 
+	/* The number of each grouping set, and the key that holds it; or NIL and -1. */
+	List *sets;
+	int set_key;
+
+	/* For PLAN_ROWS and PLAN_WINDOWS, what the server computes in place of aggregates. */
+	List *computed;
+	List *windows;		  /* WindowClauses */
+	List *window_targets; /* the TargetEntries that those refer to */
+
 	/* If any aggregate is recomputed then all are, and no state is stored. */
 	bool recomputed;
 
@@ -110,7 +149,8 @@ typedef struct ViewPlan
 	 * The store's columns, counted from 0: the keys, the outputs that are not keys, and these.  A
 	 * column that the view has no need of is -1.
 	 */
-	int nresults;		 /* keys and outputs together */
+	int copies_column;	 /* how many equal rows there are; see fold/store.c */
+	int nresults;		 /* keys, outputs and copies together */
 	int visible_column;	 /* does the group pass HAVING? */
 	int closed_column;	 /* has the group's bucket been closed? */
 	int overflow_column; /* hash of keys that are too long to index, else NULL */
@@ -119,8 +159,17 @@ typedef struct ViewPlan
 	List *index_keys; /* the keys that are indexed, with any bucket first */
 } ViewPlan;
 
-extern ViewPlan *plan_build(Query *query, bool prefer_server);
+extern ViewPlan *plan_build(const Query *query, List *stage_views, bool prefer_server);
+extern Node *plan_over_input(const ViewPlan *plan, const void *expr);
+extern char *plan_print(const ViewPlan *plan, Node *expr, bool show_casts);
 extern bool equal_means_identical(Oid type, Oid collation);
+
+/* The key that is a bucket, whether or not trust goes by it; or NULL. */
+static inline const Timeline *
+plan_bucket(const ViewPlan *plan)
+{
+	return plan->closing != NULL ? plan->closing : plan->timeline;
+}
 
 /* Where a group is on the view's timeline. */
 static inline int64

@@ -1,43 +1,30 @@
 /*
  * source.c
  *	  Queries that read a view's groups from its source.
- *
- * They are built as trees, not as text, so that no name is ever looked up again.
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "access/table.h"
-#include "catalog/pg_aggregate.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_clause.h"
-#include "parser/parse_oper.h"
-#include "parser/parse_relation.h"
-#include "utils/array.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/typcache.h"
 
 #include "catalog/objects.h"
 #include "compat.h"
+#include "query/calls.h"
 #include "query/exprs.h"
+#include "query/lineage.h"
+#include "query/select.h"
 #include "query/source.h"
 #include "state/bag.h"
 
 /* More ranges than this cost more to plan than the gaps between them cost to read. */
 #define MAX_RANGES 1024
-
-static Const *
-constant(Datum value, Oid type)
-{
-	int16 typlen;
-	bool typbyval;
-
-	get_typlenbyval(type, &typlen, &typbyval);
-	return makeConst(type, -1, get_typcollation(type), typlen, value, false, typbyval);
-}
 
 static Expr *
 any_of(List *conditions)
@@ -48,15 +35,15 @@ any_of(List *conditions)
 }
 
 static Expr *
-compare_column(const Timeline *timeline, int16 strategy, int64 position)
+compare_column(Var *column, int16 strategy, int64 position)
 {
-	Oid type = timeline->column_type;
+	Oid type = getBaseType(column->vartype);
 	Oid family = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 
 	return make_opclause(get_opfamily_member(family, type, type, strategy), BOOLOID, false,
-						 (Expr *) makeRelabelType((Expr *) copyObject(timeline->column), type, -1,
-												  InvalidOid, COERCE_IMPLICIT_CAST),
-						 (Expr *) constant(position_value(position, type), type), InvalidOid,
+						 (Expr *) makeRelabelType((Expr *) copyObject(column), type, -1, InvalidOid,
+												  COERCE_IMPLICIT_CAST),
+						 (Expr *) constant_of(position_value(position, type), type), InvalidOid,
 						 InvalidOid);
 }
 
@@ -78,10 +65,11 @@ source_in_buckets(const ViewPlan *plan, SpanSet buckets)
 		List *edges = NIL;
 
 		if (span.low != PG_INT64_MIN)
-			edges =
-				lappend(edges, compare_column(timeline, BTGreaterEqualStrategyNumber, span.low));
+			edges = lappend(
+				edges, compare_column(timeline->column, BTGreaterEqualStrategyNumber, span.low));
 		if (span.high != PG_INT64_MAX)
-			edges = lappend(edges, compare_column(timeline, BTLessEqualStrategyNumber, span.high));
+			edges = lappend(edges,
+							compare_column(timeline->column, BTLessEqualStrategyNumber, span.high));
 		ranges = lappend(ranges, make_ands_explicit(edges));
 	}
 	if (spans_contain(buckets, POSITION_OF_NULL))
@@ -89,32 +77,17 @@ source_in_buckets(const ViewPlan *plan, SpanSet buckets)
 	return any_of(ranges);
 }
 
-static Expr *
-equals_any(Expr *expr, Oid operator, Oid type, Datum *values, int count)
-{
-	ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
-	TypeCacheEntry *element = lookup_type_cache(type, 0);
-	ArrayType *array =
-		construct_array(values, count, type, element->typlen, element->typbyval, element->typalign);
-
-	test->opno = operator;
-	test->useOr = true;
-	test->inputcollid = exprCollation((Node *) expr);
-	test->args = list_make2(expr, constant(PointerGetDatum(array), get_array_type(type)));
-	test->location = -1;
-	return (Expr *) test;
-}
-
-/* The planner orders conditions by cost, but WHERE may be what keeps a key from raising an error.
- */
+/* The planner orders conditions by cost, but WHERE may be what keeps a key from raising errors. */
 Expr *
 source_guard_key(const ViewPlan *plan, int key, Expr *condition)
 {
 	Expr *expr = plan->keys[key].expr;
 
-	while (IsA(expr, RelabelType))
-		expr = ((RelabelType *) expr)->arg;
-	if (plan->filter == NIL || IsA(expr, Var))
+	if (plan->table == NULL)
+		return lineage_is_plain(plan->input, (Expr *) plan_over_input(plan, expr))
+				   ? condition
+				   : (Expr *) makeBoolConst(true, false);
+	if (plan->filter == NIL || IsA(without_relabeling(expr), Var))
 		return condition;
 	return null_unless(make_ands_explicit(plan->filter), condition);
 }
@@ -146,70 +119,6 @@ source_key_among(const ViewPlan *plan, int key, Datum *values, int count, bool o
 	return source_guard_key(plan, key, any_of(choices));
 }
 
-Expr *
-source_in_tables(List *relids)
-{
-	Datum *values = palloc(list_length(relids) * sizeof(Datum));
-	ListCell *cell;
-
-	foreach (cell, relids)
-		values[foreach_current_index(cell)] = ObjectIdGetDatum(lfirst_oid(cell));
-	return equals_any((Expr *) makeVar(1, TableOidAttributeNumber, OIDOID, -1, InvalidOid, 0),
-					  lookup_type_cache(OIDOID, TYPECACHE_EQ_OPR)->eq_opr, OIDOID, values,
-					  list_length(relids));
-}
-
-/* A query of the source, whose owner needs the right to read the view's columns. */
-static Query *
-select_from_source(const ViewPlan *plan, List *conditions)
-{
-	Query *query = makeNode(Query);
-	ParseState *pstate = make_parsestate(NULL);
-	Relation source = table_open(plan->source, AccessShareLock);
-	RangeTblRef *reference = makeNode(RangeTblRef);
-	ParseNamespaceItem *item =
-		addRangeTableEntryForRelation(pstate, source, AccessShareLock, NULL, plan->inherit, true);
-	int column = -1;
-
-	reference->rtindex = item->p_rtindex;
-	compat_permissions(item)->checkAsUser = plan->owner;
-	while ((column = bms_next_member(plan->columns, column)) >= 0)
-		markVarForSelectPriv(pstate,
-							 makeVar(1, (AttrNumber) column, InvalidOid, -1, InvalidOid, 0));
-	table_close(source, NoLock);
-
-	query->commandType = CMD_SELECT;
-	query->canSetTag = true;
-	query->rtable = pstate->p_rtable;
-	compat_copy_permissions(query, pstate);
-	query->jointree =
-		makeFromExpr(list_make1(reference), (Node *) make_ands_explicit(copyObject(conditions)));
-	return query;
-}
-
-static TargetEntry *
-add_target(List **targets, const void *expr)
-{
-	TargetEntry *target = makeTargetEntry(copyObjectImpl(expr),
-										  (AttrNumber) (list_length(*targets) + 1), NULL, false);
-
-	*targets = lappend(*targets, target);
-	return target;
-}
-
-static SortGroupClause *
-order_by(TargetEntry *target, List *targets, bool descending)
-{
-	SortGroupClause *clause = makeNode(SortGroupClause);
-
-	clause->tleSortGroupRef = assignSortGroupRef(target, targets);
-	clause->nulls_first = descending;
-	get_sort_group_operators(exprType((Node *) target->expr), true, true, descending,
-							 descending ? NULL : &clause->sortop, &clause->eqop,
-							 descending ? &clause->sortop : NULL, &clause->hashable);
-	return clause;
-}
-
 /* Which aggregate of ours computes the state, and with what arguments before the state's own. */
 static Oid
 state_computer(const StateAggregate *agg, List **args)
@@ -218,7 +127,7 @@ state_computer(const StateAggregate *agg, List **args)
 
 	if (state_is_bag(agg))
 		return internal_function("bag", &signature[1], 1);
-	*args = lcons(constant(ObjectIdGetDatum(agg->aggfnoid), REGPROCEDUREOID), *args);
+	*args = lcons(constant_of(ObjectIdGetDatum(agg->aggfnoid), REGPROCEDUREOID), *args);
 
 	if (!state_has_encoding(agg))
 		return internal_function("partial_value", signature, 2);
@@ -231,81 +140,184 @@ static Aggref *
 partial_aggref(const PlanPartial *partial)
 {
 	const StateAggregate *agg = partial->agg;
-	Aggref *aggref = makeNode(Aggref);
-	List *args = list_copy(partial->args);
+	List *args = copyObject(partial->args);
+	Oid computer = agg->is_result ? agg->aggfnoid : state_computer(agg, &args);
+	Aggref *aggref = call_aggregate(computer, args, agg->stored_type, partial->collation);
 	ListCell *cell;
 
-	aggref->aggfnoid = agg->is_result ? agg->aggfnoid : state_computer(agg, &args);
 	aggref->aggfilter = partial->filter;
-	foreach (cell, args)
-	{
-		TargetEntry *arg = add_target(&aggref->args, lfirst(cell));
-
-		aggref->aggargtypes = lappend_oid(aggref->aggargtypes, exprType(lfirst(cell)));
-		if (partial->distinct)
-			aggref->aggdistinct = lappend(aggref->aggdistinct, order_by(arg, aggref->args, false));
-	}
-
-	aggref->aggtype = agg->stored_type;
-	aggref->inputcollid = partial->collation;
-	aggref->aggcollid = type_is_collatable(agg->stored_type) ? partial->collation : InvalidOid;
-	aggref->aggstar = args == NIL;
-	aggref->aggkind = AGGKIND_NORMAL;
-	aggref->aggsplit = AGGSPLIT_SIMPLE;
-	aggref->aggno = aggref->aggtransno = aggref->location = -1;
+	foreach (cell, partial->distinct ? aggref->args : NIL)
+		aggref->aggdistinct =
+			lappend(aggref->aggdistinct, select_order(lfirst(cell), aggref->args, false));
 	return aggref;
 }
 
-/*
- * Its columns are the keys, the states, and the aggregates that have no state.  A state that
- * follows from a bag is left NULL.
- */
-Query *
-source_groups_query(const ViewPlan *plan, List *conditions)
+/* Group by the bytes of some values.  Only rows have operators for that. */
+static void
+group_by_image(Query *query, List *exprs)
 {
-	Query *query = select_from_source(plan, list_concat_copy(plan->filter, conditions));
+	RowExpr *row = makeNode(RowExpr);
+	SortGroupClause *grouping = makeNode(SortGroupClause);
+	TargetEntry *target;
+
+	row->args = exprs;
+	row->row_typeid = RECORDOID;
+	row->location = -1;
+	for (int i = 0; i < list_length(exprs); i++)
+		row->colnames = lappend(row->colnames, makeString(psprintf("f%d", i + 1)));
+
+	target = select_target(&query->targetList, row);
+	target->resjunk = true;
+	grouping->tleSortGroupRef = assignSortGroupRef(target, query->targetList);
+	grouping->eqop = OpernameGetOprid(list_make2(makeString("pg_catalog"), makeString("*=")),
+									  RECORDOID, RECORDOID);
+	grouping->sortop = OpernameGetOprid(list_make2(makeString("pg_catalog"), makeString("*<")),
+										RECORDOID, RECORDOID);
+	query->groupClause = lappend(query->groupClause, grouping);
+}
+
+static void
+group_by_sets(Query *query, const ViewPlan *plan)
+{
+	GroupingFunc *number =
+		(GroupingFunc *) list_nth_node(TargetEntry, query->targetList, plan->set_key)->expr;
+	List *sets = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < plan->set_key; i++)
+	{
+		TargetEntry *key = list_nth_node(TargetEntry, query->targetList, i);
+
+		if (plan->keys[i].set_bit == 0)
+			continue;
+		number->args = lappend(number->args, copyObject(key->expr));
+		number->refs = lappend_int(number->refs, (int) key->ressortgroupref);
+	}
+	foreach (cell, plan->sets)
+	{
+		List *keys = NIL;
+
+		for (int i = 0; i < plan->set_key; i++)
+		{
+			if ((plan->keys[i].set_bit & lfirst_int(cell)) == 0)
+				keys = lappend_int(
+					keys, (int) list_nth_node(TargetEntry, query->targetList, i)->ressortgroupref);
+		}
+		sets = lappend(sets, makeGroupingSet(keys == NIL ? GROUPING_SET_EMPTY : GROUPING_SET_SIMPLE,
+											 keys, -1));
+	}
+	query->groupingSets = list_make1(makeGroupingSet(GROUPING_SET_SETS, sets, -1));
+}
+
+static void
+add_grouping(Query *query, const ViewPlan *plan)
+{
+	List *by_image = NIL;
 
 	for (int i = 0; i < plan->nkeys; i++)
 	{
-		TargetEntry *target = add_target(&query->targetList, plan->keys[i].expr);
 		SortGroupClause *grouping = copyObject(plan->keys[i].grouping);
 
-		if (grouping == NULL)
+		if (grouping == NULL && plan->kind == PLAN_COPIES)
+			by_image = lappend(by_image, plan->keys[i].expr);
+		if (grouping == NULL || i == plan->set_key)
 			continue;
-		grouping->tleSortGroupRef = assignSortGroupRef(target, query->targetList);
+		grouping->tleSortGroupRef =
+			assignSortGroupRef(list_nth_node(TargetEntry, query->targetList, i), query->targetList);
 		query->groupClause = lappend(query->groupClause, grouping);
 	}
+	if (by_image != NIL)
+		group_by_image(query, by_image);
+	if (plan->sets != NIL)
+		group_by_sets(query, plan);
+}
+
+static void
+add_aggregates(Query *query, const ViewPlan *plan)
+{
 	for (int i = 0; i < plan->npartials; i++)
 	{
 		const PlanPartial *partial = &plan->partials[i];
 
 		if (partial->bag >= 0)
-			add_target(&query->targetList,
-					   makeNullConst(partial->agg->stored_type, -1, InvalidOid));
+			select_target(&query->targetList,
+						  makeNullConst(partial->agg->stored_type, -1, InvalidOid));
 		else
-			add_target(&query->targetList, partial_aggref(partial));
+			select_target(&query->targetList, partial_aggref(partial));
 	}
 	for (int i = 0; i < plan->naggregates; i++)
 	{
 		if (plan->aggregates[i].reading == READ_SERVER)
-			add_target(&query->targetList, plan->aggregates[i].aggref);
+			select_target(&query->targetList, plan->aggregates[i].aggref);
 	}
 	query->hasAggs = true;
+}
+
+/* Each group is one row, which is all that its one state has to say. */
+static void
+add_computed(Query *query, const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	select_target(&query->targetList, constant_of(Int64GetDatum(1), INT8OID));
+	select_targets(query, plan->computed);
+	foreach (cell, plan->window_targets)
+	{
+		TargetEntry *target =
+			select_target(&query->targetList, lfirst_node(TargetEntry, cell)->expr);
+
+		target->ressortgroupref = lfirst_node(TargetEntry, cell)->ressortgroupref;
+		target->resjunk = true;
+	}
+	query->windowClause = copyObject(plan->windows);
+	query->hasWindowFuncs = plan->windows != NIL;
+}
+
+/*
+ * Its columns are the keys, the states, and what the server computes besides.  A state that follows
+ * from a bag is left NULL.
+ */
+Query *
+source_groups_query(const ViewPlan *plan, const InputAccess *access, List *conditions)
+{
+	Query *query = input_select(plan->input, plan->owner, access, plan->fields, NIL);
+
+	if (plan->table == NULL)
+	{
+		Query *rows = query;
+
+		query = select_create();
+		select_from_subquery(query, rows);
+	}
+	select_where(query, list_concat_copy(plan->filter, conditions));
+
+	for (int i = 0; i < plan->nkeys; i++)
+		select_target(&query->targetList, plan->keys[i].expr);
+	if (plan->kind == PLAN_ROWS || plan->kind == PLAN_WINDOWS)
+		add_computed(query, plan);
+	else
+	{
+		add_aggregates(query, plan);
+		add_grouping(query, plan);
+	}
 	return query;
 }
 
-/* The time of the row that is "offset" rows back from "newest". */
+/* The time of the table's row that is "offset" rows back from "newest". */
 Query *
-source_nth_newest_query(const ViewPlan *plan, int64 newest, int64 offset)
+source_nth_newest_query(const ViewPlan *plan, const Source *table, int64 newest, int64 offset)
 {
-	Query *query = select_from_source(
-		plan, list_make1(compare_column(plan->timeline, BTLessEqualStrategyNumber, newest)));
-	TargetEntry *time = add_target(&query->targetList, plan->timeline->column);
+	Query *query = select_create();
+	Relation rel = table_open(table->relid, AccessShareLock);
+	Var *column = column_var(1, RelationGetDescr(rel), table->time_column - 1);
+	TargetEntry *time = select_target(&query->targetList, column);
 
-	query->sortClause = list_make1(order_by(time, query->targetList, true));
-	query->limitOffset = (Node *) constant(Int64GetDatum(offset), INT8OID);
-	query->limitCount = (Node *) constant(Int64GetDatum(1), INT8OID);
+	table_close(rel, NoLock);
+	select_from_relation(query, table->relid, table->inherit, plan->owner, table->mentioned);
+	select_where(query, list_make1(compare_column(column, BTLessEqualStrategyNumber, newest)));
+	query->sortClause = list_make1(select_order(time, query->targetList, true));
+	query->limitOffset = (Node *) constant_of(Int64GetDatum(offset), INT8OID);
+	query->limitCount = (Node *) constant_of(Int64GetDatum(1), INT8OID);
 	query->limitOption = LIMIT_OPTION_COUNT;
-	compat_set_descending(linitial_node(SortGroupClause, query->sortClause));
 	return query;
 }

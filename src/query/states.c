@@ -126,7 +126,6 @@ states_for_key(StateChooser *chooser, PlanKey *key)
 	Oid element = get_base_element_type(key->type);
 	Oid type = OidIsValid(element) ? element : key->type;
 
-	key->spellings = -1;
 	if (OidIsValid(key->less_op) && !equal_means_identical(type, key->collation))
 		key->spellings = add_bag(chooser, key->expr, NULL);
 }
@@ -370,6 +369,20 @@ combines_by_order(const StateAggregate *agg)
 	Oid type = type_is_array(agg->argtype) ? get_element_type(agg->argtype) : agg->argtype;
 
 	return type == FLOAT4OID || type == FLOAT8OID || agg->aggfnoid == F_ANY_VALUE;
+}
+
+/* The state of an aggregate that is used as a window function, if order cannot show in that. */
+StateAggregate *
+states_for_window(const WindowFunc *call)
+{
+	Oid argtypes[FUNC_MAX_ARGS];
+	StateAggregate *agg;
+	ListCell *cell;
+
+	foreach (cell, call->args)
+		argtypes[foreach_current_index(cell)] = exprType(lfirst(cell));
+	agg = states_lookup(call->winfnoid, argtypes, list_length(call->args), call->inputcollid);
+	return agg != NULL && agg->is_foreign && combines_by_order(agg) ? NULL : agg;
 }
 
 /* False if the server has to compute it. */

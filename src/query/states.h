@@ -18,5 +18,6 @@ extern StateAggregate *states_lookup(Oid aggfnoid, const Oid *argtypes, int narg
 extern void states_count_rows(StateChooser *chooser);
 extern void states_for_key(StateChooser *chooser, PlanKey *key);
 extern PlanAggregate *states_for_aggregate(StateChooser *chooser, Aggref *aggref);
+extern StateAggregate *states_for_window(const WindowFunc *call);
 
 #endif

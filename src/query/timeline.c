@@ -155,6 +155,21 @@ timeline_of_key(Expr *expr, int key, bool allow_bare)
 	return follow_chain(timeline, (void **) &timeline->function) ? timeline : NULL;
 }
 
+static Node *
+fill_placeholder(Node *node, Expr *value)
+{
+	if (node != NULL && IsA(node, CaseTestExpr))
+		return (Node *) copyObject(value);
+	return expression_tree_mutator(node, fill_placeholder, value);
+}
+
+/* A timeline's function, applied to an expression. */
+Expr *
+timeline_apply(const Expr *function, Expr *value)
+{
+	return (Expr *) fill_placeholder((Node *) unconstify(Expr *, function), value);
+}
+
 /* Values for which the function can be trusted not to overflow.  Beyond them we do not look. */
 static Span
 tame_values(Oid type)

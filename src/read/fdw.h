@@ -7,8 +7,7 @@
  * the query's conditions and snapshot, and load our library with no hook installed.
  *
  * A scan that asks for the last column of either is "plain": it stands in for a query of the
- *source. It is exact whatever fold.read says, ignores HAVING, and can have the store's states as
- *well.
+ * source.  It is exact whatever fold.read says, ignores HAVING, and can have the store's states.
  */
 #ifndef FOLD_FDW_H
 #define FOLD_FDW_H
@@ -27,8 +26,7 @@ enum
 };
 
 extern void fdw_create_tables(int view, const ViewPlan *plan, const FoldOptions *options,
-							  Oid owner);
-extern char *fdw_view_text(int view, const ViewPlan *plan, bool with_keys);
+							  List *stages, Oid owner);
 
 extern void fdw_set_planner(FdwRoutine *routine);
 extern ListCell *fdw_condition_value(Expr *condition);

@@ -8,6 +8,7 @@
 #include "lib/ilist.h"
 #include "nodes/execnodes.h"
 
+#include "fold/changes.h"
 #include "fold/groups.h"
 #include "query/cache.h"
 
@@ -18,11 +19,17 @@ typedef struct Pending
 	bool plain;	  /* for a query of the source, to which fold.read does not apply */
 	int64 handle; /* by which fold.clean finds it */
 
+	/* Those of the views that it reads, and the snapshot by which its queries find them again. */
+	List *lowers;
+	Snapshot snapshot;
+
 	/* Valid after pending_compute. */
 	SpanSet trusted;
-	GroupSet *groups;		 /* NULL if there are none to compute */
-	Span superseded;		 /* all stored groups of these buckets are among them */
-	List *source_conditions; /* for any query of the source */
+	GroupSet *groups;	  /* NULL if there are none to compute */
+	Span superseded;	  /* all stored groups of these buckets are among them */
+	InputAccess access;	  /* for any query of the sources */
+	ViewChanges *changes; /* once a view above has asked */
+	bool changes_failed;
 
 	List *tables; /* held open */
 	bool computed;
@@ -31,10 +38,15 @@ typedef struct Pending
 	MemoryContextCallback unlink;
 } Pending;
 
-extern void pending_init(void);
+/* pending.c */
 extern Pending *pending_attach(int view, EState *estate, bool plain);
 extern Pending *pending_find(int64 handle);
+extern void pending_detach(Pending *pending, EState *estate);
+extern Oid pending_reader(const Pending *pending);
+extern void pending_hold_table(Pending *pending, Oid relid);
+
+/* compute.c */
+extern void pending_init(void);
 extern void pending_compute(Pending *pending);
-extern void pending_detach(Pending *pending);
 
 #endif

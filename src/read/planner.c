@@ -25,6 +25,8 @@
 #include "utils/typcache.h"
 
 #include "capture/log.h"
+#include "catalog/family.h"
+#include "catalog/trust.h"
 #include "compat.h"
 #include "query/cache.h"
 #include "read/fdw.h"
@@ -72,7 +74,7 @@ as_key(const RelOptInfo *rel, const Node *node)
 		node = (const Node *) ((const RelabelType *) node)->arg;
 	var = (const Var *) node;
 	if (!IsA(node, Var) || (Index) var->varno != rel->relid || var->varattno < 1 ||
-		var->varattno > plan->nkeys)
+		var->varattno > plan->nkeys || !plan->keys[var->varattno - 1].narrows)
 		return NULL;
 	return &plan->keys[var->varattno - 1];
 }
@@ -165,22 +167,28 @@ join_clauses(PlannerInfo *root, RelOptInfo *rel)
 static bool
 rescans_are_cheap(const View *view)
 {
-	Trust trust;
-	LogScan *scan;
-	LogEntry entry;
+	Family below;
 	int64 rows = 0;
+	ListCell *cell;
 
 	if (!ActiveSnapshotSet() || IsolationIsSerializable())
 		return false;
-	trust = trust_read(view->id, GetActiveSnapshot());
-	if (!trust_is_complete(&trust))
-		return false;
 
-	scan = log_scan_begin(view->log, GetActiveSnapshot());
-	while (rows <= MAX_RESCANNED_ROWS && log_scan_next(scan, &entry))
-		rows += entry.rows;
-	log_scan_end(scan);
-	return rows <= MAX_RESCANNED_ROWS;
+	below = family_below(view->id);
+	foreach (cell, below.views)
+	{
+		Trust trust = trust_read(lfirst_int(cell), GetActiveSnapshot());
+
+		if (!trust_is_complete(&trust))
+			return false;
+	}
+	foreach (cell, below.logs)
+		rows += log_count_rows(lfirst_int(cell), GetActiveSnapshot(), MAX_RESCANNED_ROWS);
+
+	/* Each rescan would also query a window's partition, or any other changed row of a view. */
+	return rows <= (view->plan->kind == PLAN_ROWS || view->plan->kind == PLAN_WINDOWS
+						? 0
+						: MAX_RESCANNED_ROWS);
 }
 
 /* A nested loop can use the store's index only if this side of the union takes its parameters too.

@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/rls.h"
 
 #include "catalog/role.h"
 #include "compat.h"
@@ -142,7 +141,7 @@ static List *
 source_conditions(const Pending *pending, List *conditions)
 {
 	ViewPlan *plan = pending->view->plan;
-	List *restated = list_copy(pending->source_conditions);
+	List *restated = NIL;
 	ListCell *cell;
 
 	foreach (cell, conditions)
@@ -193,14 +192,22 @@ emit_plain(GroupScan *scan, const Row *row)
 }
 
 static void
+emit_copy(const Row *row, void *arg)
+{
+	GroupScan *scan = arg;
+
+	tuplestore_putvalues(scan->rows, scan->filled_desc, row->values, row->nulls);
+}
+
+static void
 emit(GroupScan *scan, const Row *row)
 {
 	if (row == NULL)
 		return;
 	if (scan->columns != NIL)
 		emit_plain(scan, row);
-	else if (row_is_visible(scan->pending->view->plan, row))
-		tuplestore_putvalues(scan->rows, scan->filled_desc, row->values, row->nulls);
+	else
+		row_each_copy(scan->pending->view->plan, row, emit_copy, scan);
 }
 
 static void
@@ -222,12 +229,13 @@ static void
 compute_changed(GroupScan *scan, List *conditions, Span buckets, DeltaGroup **candidates, int count)
 {
 	Pending *pending = scan->pending;
-	Snapshot snapshot = pending->estate->es_snapshot;
+	Snapshot snapshot = pending->snapshot;
 	const ViewPlan *plan = pending->view->plan;
 	Store *store = store_open(pending->view, snapshot, AccessShareLock);
 	Merge merge = {.changes = pending->groups,
 				   .store = store,
 				   .snapshot = snapshot,
+				   .access = &pending->access,
 				   .finisher = finisher_create(
 					   scan->columns != NIL ? narrow_results(plan, scan->columns) : plan,
 					   store_spill(store), false),
@@ -254,7 +262,8 @@ compute_untrusted(GroupScan *scan, List *conditions, SpanSet buckets)
 	Recompute job = {
 		finisher_create(scan->columns != NIL ? narrow_source(plan, scan->columns) : plan, NULL,
 						false),
-		pending->estate->es_snapshot,
+		pending->snapshot,
+		&pending->access,
 		buckets,
 		source_conditions(pending, conditions),
 		.receive = emit_untrusted,
@@ -267,14 +276,6 @@ compute_untrusted(GroupScan *scan, List *conditions, SpanSet buckets)
 												(Expr *) over_source(lfirst(cell), plan)));
 	scan->finisher = job.finisher;
 	recompute_groups(&job);
-}
-
-/* A policy is the owner's, but as in any view it is evaluated for the reader. */
-static Oid
-role_to_read_as(const View *view)
-{
-	return check_enable_rls(view->plan->source, view->owner, true) == RLS_ENABLED ? GetUserId()
-																				  : view->owner;
 }
 
 static void
@@ -300,7 +301,7 @@ compute_groups(GroupScan *scan, List *conditions)
 	if (count == 0 && untrusted.count == 0)
 		return;
 
-	role_enter(role_to_read_as(pending->view), &saved);
+	role_enter(pending_reader(pending), &saved);
 	if (count > 0)
 		compute_changed(scan, conditions, buckets, candidates, count);
 	if (untrusted.count > 0)
@@ -369,7 +370,7 @@ end_scan(ForeignScanState *node)
 		return;
 	ExecClearTuple(scan->slot);
 	tuplestore_end(scan->rows);
-	pending_detach(scan->pending);
+	pending_detach(scan->pending, node->ss.ps.state);
 }
 
 static void

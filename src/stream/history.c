@@ -25,6 +25,7 @@
 
 #include "catalog/objects.h"
 #include "catalog/role.h"
+#include "catalog/trust.h"
 #include "catalog/wakeup.h"
 #include "query/cache.h"
 #include "query/check.h"
@@ -74,7 +75,7 @@ check_built(const Target *target)
 	const View *view = view_open(view_find(target->relid));
 	Trust trust = trust_read(view->id, GetActiveSnapshot());
 
-	view_check_privileges(view);
+	plan_check_privileges(view->plan);
 	wakeup_on_first_use();
 	if (!trust_is_complete(&trust))
 		ereport(ERROR,

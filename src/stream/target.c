@@ -214,5 +214,5 @@ target_bucket(const Target *target)
 
 	if (plan == NULL)
 		return NULL;
-	return plan->timeline != NULL ? plan->timeline : plan->closing;
+	return plan_bucket(plan);
 }

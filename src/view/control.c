@@ -20,7 +20,9 @@
 #include "catalog/objects.h"
 #include "catalog/trust.h"
 #include "catalog/wakeup.h"
+#include "fold/locks.h"
 #include "fold/pass.h"
+#include "fold/published.h"
 #include "view/view.h"
 
 #define MAX_POLL_MS 50
@@ -30,24 +32,55 @@ PG_FUNCTION_INFO_V1(fold_wait);
 PG_FUNCTION_INFO_V1(fold_pause);
 PG_FUNCTION_INFO_V1(fold_resume);
 
+static Family
+below_view(int view)
+{
+	Family below = family_below(view);
+
+	if (below.logs == NIL)
+		elog(ERROR, "continuous view %d has no log", view);
+	return below;
+}
+
+static bool
+are_built(List *views, Snapshot snapshot)
+{
+	ListCell *cell;
+
+	foreach (cell, views)
+	{
+		Trust trust = trust_read(lfirst_int(cell), snapshot);
+
+		if (!trust_is_complete(&trust))
+			return false;
+	}
+	return true;
+}
+
 /* Triggers that were disabled are the user's to enable, but no command puts back dropped ones. */
 static void
-restore_dropped_triggers(int view, int log)
+restore_dropped_triggers(const Family *below)
 {
-	Trust trust = trust_read(view, GetActiveSnapshot());
+	ListCell *cell;
 
-	if (trust_is_complete(&trust) || !triggers_are_missing(log, log_source(log)) ||
-		pg_class_aclcheck(log_source(log), GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
-		return;
-	source_lock_out_writers(log_source(log), ShareRowExclusiveLock);
-	source_sync_capture(log);
+	foreach (cell, are_built(below->views, GetActiveSnapshot()) ? NIL : below->logs)
+	{
+		int log = lfirst_int(cell);
+
+		if (!triggers_are_missing(log, log_source(log)) ||
+			pg_class_aclcheck(log_source(log), GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
+			continue;
+		source_lock_out_writers(log_source(log), ShareRowExclusiveLock);
+		source_sync_capture(log);
+	}
 }
 
 Datum
 fold_refresh(PG_FUNCTION_ARGS)
 {
 	int view = argument_view(fcinfo, ACL_NO_RIGHTS);
-	Pass pass = {view_log(view), view};
+	Family below = below_view(view);
+	Pass pass = {linitial_int(below.logs), view};
 
 	PreventCommandIfReadOnly("fold.refresh()");
 
@@ -58,23 +91,42 @@ fold_refresh(PG_FUNCTION_ARGS)
 							   IsolationIsSerializable() ? "SERIALIZABLE" : "REPEATABLE READ"),
 						errhint("Call it at READ COMMITTED. Reads are exact without it.")));
 
-	restore_dropped_triggers(view, pass.log);
+	restore_dropped_triggers(&below);
 	if (!pass_run(&pass))
 		elog(ERROR, "continuous view %d has no log", view);
 	PG_RETURN_VOID();
 }
 
-/* Is the view built, and all folded that "goal" saw committed? */
+/* Has a pass closed what was due by then, and brought any published table into step? */
 static bool
-has_caught_up(int view, int log, Snapshot goal)
+is_finished(int view, Snapshot snapshot, TimestampTz then)
+{
+	FoldOptions options;
+	ViewStatus status;
+	PublishedState published;
+
+	view_options(view, &options);
+	status_read(view, snapshot, &status);
+	if (status.next_end <= then - options.close_after)
+		return false;
+	if (!OidIsValid(published_table(view)))
+		return true;
+	published = published_read(view, snapshot);
+	return published_is_in_step(&published);
+}
+
+/* Is the view built, and all folded that "goal", taken "then", saw committed? */
+static bool
+has_caught_up(const Family *below, Snapshot goal, TimestampTz then)
 {
 	Snapshot now = RegisterSnapshot(GetLatestSnapshot());
-	Trust trust = trust_read(view, now);
-	bool caught_up = trust_is_complete(&trust);
+	bool caught_up =
+		are_built(below->views, now) && is_finished(llast_int(below->views), now, then);
+	ListCell *cell;
 
-	if (caught_up)
+	foreach (cell, caught_up ? below->logs : NIL)
 	{
-		LogScan *scan = log_scan_begin(log, now);
+		LogScan *scan = log_scan_begin(lfirst_int(cell), now);
 		LogEntry entry;
 
 		while (caught_up && log_scan_next(scan, &entry))
@@ -108,8 +160,9 @@ Datum
 fold_wait(PG_FUNCTION_ARGS)
 {
 	int view = argument_view(fcinfo, ACL_SELECT);
-	int log = view_log(view);
-	TimestampTz deadline = GetCurrentTimestamp() + argument_duration(fcinfo, 1, "timeout", 0);
+	Family below = below_view(view);
+	TimestampTz start = GetCurrentTimestamp();
+	TimestampTz deadline = start + argument_duration(fcinfo, 1, "timeout", 0);
 	Snapshot goal = RegisterSnapshot(GetLatestSnapshot());
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold wait", ALLOCSET_DEFAULT_SIZES);
@@ -117,10 +170,10 @@ fold_wait(PG_FUNCTION_ARGS)
 	long nap = 1;
 	bool caught_up;
 
-	while (!(caught_up = has_caught_up(view, log, goal)) && GetCurrentTimestamp() < deadline)
+	while (!(caught_up = has_caught_up(&below, goal, start)) && GetCurrentTimestamp() < deadline)
 	{
 		refuse_uncommitted(PG_GETARG_OID(0));
-		wakeup_hurry(log);
+		wakeup_hurry(linitial_int(below.logs));
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 Min(nap, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)),
 						 PG_WAIT_EXTENSION);
@@ -136,21 +189,23 @@ fold_wait(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(caught_up);
 }
 
-/* Taking the fold lock means that no pass is still under way when a pause returns. */
+/* Taking the fold locks means that no pass is still under way when a pause returns. */
 static void
 set_paused(FunctionCallInfo fcinfo, bool paused)
 {
 	int view = argument_view(fcinfo, ACL_NO_RIGHTS);
-	int log = view_log(view);
+	Family family;
 	Snapshot snapshot;
+	ListCell *cell;
 
 	PreventCommandIfReadOnly(paused ? "fold.pause()" : "fold.resume()");
-	if (!pass_lock(log, true))
+	if (!lock_family(linitial_int(below_view(view).logs), true, &family))
 		elog(ERROR, "continuous view %d has no log", view);
 
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	log_set_paused(log, snapshot, paused);
+	foreach (cell, family.logs)
+		log_set_paused(lfirst_int(cell), snapshot, paused);
 	UnregisterSnapshot(snapshot);
 	CommandCounterIncrement();
 

@@ -25,11 +25,16 @@
 #include "capture/log.h"
 #include "catalog/role.h"
 #include "catalog/status.h"
+#include "catalog/trust.h"
 #include "catalog/wakeup.h"
 #include "compat.h"
 #include "fold/recompute.h"
 #include "fold/store.h"
+#include "query/buckets.h"
 #include "query/check.h"
+#include "query/exact.h"
+#include "query/exprs.h"
+#include "query/immutable.h"
 #include "query/obstacle.h"
 #include "query/source.h"
 #include "read/fdw.h"
@@ -99,7 +104,14 @@ read_name(text *name)
 static void
 try_plan(const ViewPlan *plan)
 {
-	Query *query = source_groups_query(plan, NIL);
+	InputAccess access = {.stored = true};
+	Query *query;
+	ListCell *cell;
+
+	foreach (cell, plan->stages)
+		try_plan(((Source *) lfirst(cell))->draft);
+	plan_check_privileges(plan);
+	query_check_immutable(plan);
 
 	for (int i = 0; i < plan->nkeys; i++)
 	{
@@ -108,11 +120,13 @@ try_plan(const ViewPlan *plan)
 		if (timeline != NULL)
 			timeline_buckets(timeline, (Span){0, 0});
 	}
+	buckets_check_nesting(plan);
 	finisher_create(plan, NULL, false);
-	query->limitCount = (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0),
-										   false, FLOAT8PASSBYVAL);
+
+	query = source_groups_query(plan, &access, NIL);
+	query->limitCount = (Node *) constant_of(Int64GetDatum(0), INT8OID);
 	query->limitOption = LIMIT_OPTION_COUNT;
-	recompute_run(query, GetActiveSnapshot(), NULL, NULL);
+	recompute_run(query, GetActiveSnapshot(), NULL, NULL, NULL);
 }
 
 /* Split a query as it would be if the current user made a view of it. */
@@ -123,27 +137,51 @@ view_plan_for_user(Query *query)
 	ViewPlan *plan;
 
 	role_enter(GetUserId(), &saved);
-	plan = plan_build(query, false);
+	plan = plan_build(query, NIL, false);
 	try_plan(plan);
 	role_leave(&saved);
 	return plan;
 }
 
+/* The tables that the plan and its stages read.  Their writers, and views' folds, will pay for it.
+ */
+static List *
+tables_to_capture(const ViewPlan *plan)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, plan->sources)
+	{
+		Source *source = lfirst(cell);
+		const char *kind = source_is_table(source) ? "table" : "view";
+
+		if (source->draft != NULL)
+			tables = list_concat_unique_oid(tables, tables_to_capture(source->draft));
+		else if (pg_class_aclcheck(source->relid, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
+			ereport(ERROR,
+					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					 errmsg("permission denied for %s %s", kind, get_rel_name(source->relid)),
+					 errhint("A continuous view needs the TRIGGER privilege on its %s.", kind)));
+		else if (source_is_table(source))
+			tables = list_append_unique_oid(tables, source->relid);
+	}
+	list_sort(tables, list_oid_cmp);
+	return tables;
+}
+
 static void
-lock_source(Oid source)
+prepare_table(Oid table)
 {
 	Obstacle obstacle;
 
-	if (pg_class_aclcheck(source, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("permission denied for table %s", get_rel_name(source)),
-						errhint("A continuous view needs the TRIGGER privilege on its table.")));
+	source_lock_out_writers(table, ShareRowExclusiveLock);
 
-	source_lock_out_writers(source, ShareRowExclusiveLock);
-
-	/* The table may have been altered while we waited. */
-	if (source_obstacle(source, &obstacle))
+	/* It may have been altered while we waited. */
+	if (source_obstacle(table, &obstacle))
 		query_refuse(obstacle.what, obstacle.detail, obstacle.hint);
+	if (log_find(table) == 0)
+		log_create(part_reserve_id(PART_LOG), table);
 }
 
 /* From a tree, because parsing the user's text as the superuser could run the user's functions. */
@@ -173,23 +211,67 @@ define_view(RangeVar *name, Query *query, Oid owner)
 	return relid;
 }
 
-static Oid
-create_relations(RangeVar *name, Query *query, const ViewPlan *plan, const FoldOptions *options,
-				 int log)
+/* A subquery's columns need not have distinct names. */
+static Query *
+as_definition(const Query *stage)
 {
-	Oid owner = GetUserId();
-	int view = part_reserve_id(PART_PENDING);
+	Query *query = copyObjectImpl(stage);
+	ListCell *cell;
+
+	foreach (cell, query->targetList)
+		lfirst_node(TargetEntry, cell)->resname =
+			psprintf("column_%d", foreach_current_index(cell) + 1);
+	return query;
+}
+
+/* All but the relation that users see.  Returns the view's number. */
+static int
+create_parts(Query *query, const ViewPlan *plan, const FoldOptions *options)
+{
+	List *stages = NIL;
+	List *lowers;
+	List *logs = NIL;
+	int view;
+	ListCell *cell;
+
+	foreach (cell, plan->stages)
+	{
+		Source *stage = lfirst(cell);
+
+		stages =
+			lappend_int(stages, create_parts(as_definition(stage->stage), stage->draft, options));
+	}
+	lowers = list_copy(stages);
+	foreach (cell, plan->sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source_is_table(source))
+			logs = list_append_unique_int(logs, log_find(source->relid));
+		else if (source->draft == NULL)
+			lowers = list_append_unique_int(lowers, source->view);
+	}
+
+	view = part_reserve_id(PART_PENDING);
+	define_view(makeRangeVar(DATA_SCHEMA, part_name(PART_DEFINITION, view), -1), query,
+				plan->owner);
+	store_create(view, plan, plan->owner);
+	trust_create(view, logs, lowers, plan->owner);
+	status_create(view, plan->owner);
+	fdw_create_tables(view, plan, options, stages, plan->owner);
+	return view;
+}
+
+static Oid
+create_relations(RangeVar *name, Query *query, const ViewPlan *plan, const FoldOptions *options)
+{
 	RoleSwitch saved;
+	int view;
 	Oid relid;
 
 	role_enter_admin(&saved);
-	define_view(makeRangeVar(DATA_SCHEMA, part_name(PART_DEFINITION, view), -1), query, owner);
-	store_create(view, plan, owner);
-	trust_create(view, log, owner);
-	status_create(view, owner);
-	fdw_create_tables(view, plan, options, owner);
-
-	relid = define_view(name, query_analyze(fdw_view_text(view, plan, false)), owner);
+	view = create_parts(query, plan, options);
+	relid = define_view(name, query_analyze(exact_text(view, plan, false)), plan->owner);
 	role_leave(&saved);
 	return relid;
 }
@@ -201,8 +283,9 @@ fold_create_view(PG_FUNCTION_ARGS)
 	RangeVar *name;
 	Query *query;
 	ViewPlan *plan;
-	int log;
+	List *tables;
 	Oid relid;
+	ListCell *cell;
 
 	PreventCommandIfReadOnly("fold.create_view()");
 	argument_required(fcinfo, ARG_NAME, "name");
@@ -211,14 +294,12 @@ fold_create_view(PG_FUNCTION_ARGS)
 	query = query_parse(text_to_cstring(PG_GETARG_TEXT_PP(ARG_QUERY)));
 	plan = view_plan_for_user(query);
 
-	lock_source(plan->source);
-	if ((log = log_find(plan->source)) == 0)
-	{
-		log = part_reserve_id(PART_LOG);
-		log_create(log, plan->source);
-	}
-	relid = create_relations(name, query, plan, &options, log);
-	source_sync_capture(log);
+	tables = tables_to_capture(plan);
+	foreach (cell, tables)
+		prepare_table(lfirst_oid(cell));
+	relid = create_relations(name, query, plan, &options);
+	foreach (cell, tables)
+		source_sync_capture(log_find(lfirst_oid(cell)));
 
 	wakeup_at_commit(true);
 	PG_RETURN_OID(relid);

@@ -73,6 +73,8 @@ fold_ddl_start(PG_FUNCTION_ARGS)
 		refuse_renaming_trigger((RenameStmt *) command);
 	else if (IsA(command, ViewStmt) && ((ViewStmt *) command)->replace)
 		refuse_replacing_view((ViewStmt *) command);
+	else if (IsA(command, DropStmt))
+		view_prepare_drop((DropStmt *) command);
 	partitions_note_departures(command);
 	PG_RETURN_VOID();
 }
@@ -244,7 +246,7 @@ on_emptied(Oid relid)
 		if (parts[i] == PART_LOG)
 			trust_withdraw_all_views(id, NIL);
 		else
-			trust_withdraw(id, NIL);
+			trust_withdraw(id);
 	}
 }
 

@@ -4,10 +4,19 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_rewrite.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+
 #include "capture/triggers.h"
+#include "catalog/depends.h"
 #include "catalog/objects.h"
 #include "catalog/role.h"
 #include "catalog/trust.h"
+#include "compat.h"
 #include "view/events.h"
 #include "view/meaning.h"
 #include "view/partitions.h"
@@ -16,6 +25,57 @@
 #define DROPPED "pg_event_trigger_dropped_objects() WHERE NOT is_temporary AND "
 
 PG_FUNCTION_INFO_V1(fold_ddl_drop);
+
+static Oid
+resolve(List *name)
+{
+	return RangeVarGetRelid(makeRangeVarFromNameList(name), NoLock, true);
+}
+
+/* Have the view's hidden definitions no longer depend on the relation. */
+static void
+release(int view, Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, view_with_stages(view))
+		deleteDependencyRecordsForSpecific(RewriteRelationId,
+										   view_rule(part_relid(PART_DEFINITION, lfirst_int(cell))),
+										   DEPENDENCY_NORMAL, RelationRelationId, relid);
+	CommandCounterIncrement();
+}
+
+/*
+ * One command can drop both a view and a view that reads it.  The upper one's definition would
+ * stand in the way, since that goes only afterwards.
+ */
+void
+view_prepare_drop(const DropStmt *drop)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	if (drop->removeType != OBJECT_VIEW || list_length(drop->objects) < 2)
+		return;
+
+	foreach (cell, drop->objects)
+	{
+		Oid relid = resolve(lfirst(cell));
+
+		if (view_find(relid) == 0 || !object_ownercheck(RelationRelationId, relid, GetUserId()))
+			continue;
+		LockRelationOid(relid, AccessExclusiveLock);
+		if (resolve(lfirst(cell)) == relid)
+			relids = lappend_oid(relids, relid);
+	}
+	foreach (cell, relids)
+	{
+		ListCell *lower;
+
+		foreach (lower, relids)
+			release(view_find(lfirst_oid(cell)), lfirst_oid(lower));
+	}
+}
 
 static void
 on_views(void)
@@ -33,7 +93,7 @@ on_views(void)
 
 	/* There is no telling any more whose it was, and a store laid out for it is of no use. */
 	foreach (cell, recipes ? part_ids(PART_TRUST) : NIL)
-		trust_withdraw(lfirst_int(cell), NIL);
+		trust_withdraw(lfirst_int(cell));
 	SPI_finish();
 }
 

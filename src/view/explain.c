@@ -5,18 +5,24 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/ruleutils.h"
 
 #include "catalog/attempt.h"
 #include "catalog/objects.h"
 #include "query/bounds.h"
 #include "query/cache.h"
 #include "query/check.h"
+#include "query/lineage.h"
 #include "view/view.h"
 
 #define RECOMPUTE "recompute the group"
+#define RECOMPUTE_ROW "recompute the row from stored groups"
+#define RECOMPUTE_PARTITION "recompute the partition from stored groups"
+#define JOIN_CHANGES "join the changed rows to the other side"
 
 enum
 {
@@ -53,38 +59,55 @@ put_row(FunctionCallInfo fcinfo, const char *const *texts)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-/* The column by which the rows of a group are best found, if any. */
-static AttrNumber
-finding_column(const ViewPlan *plan)
+/* A command for each table that has an index on none of these Origins, or NULL. */
+static char *
+wanted_indexes(List *origins)
 {
-	AttrNumber first = InvalidAttrNumber;
+	List *done = NIL;
+	char *commands = NULL;
+	ListCell *cell;
+
+	foreach (cell, origins)
+	{
+		Origin *first = lfirst(cell);
+		Oid table = first->source->relid;
+		bool indexed = !source_is_table(first->source) || list_member_ptr(done, first->source);
+		char *command;
+		ListCell *other;
+
+		done = lappend(done, first->source);
+		foreach (other, origins)
+			indexed = indexed || (((Origin *) lfirst(other))->source == first->source &&
+								  source_is_indexed(table, ((Origin *) lfirst(other))->column));
+		if (indexed)
+			continue;
+
+		command = psprintf("CREATE INDEX ON %s (%s)", relation_qualified_name(table),
+						   quote_identifier(get_attname(table, first->column, false)));
+		if (commands == NULL || strstr(commands, command) == NULL)
+			commands = commands == NULL ? command : psprintf("%s; %s", commands, command);
+	}
+	return commands;
+}
+
+/* The Origins by which the rows of a group are best found. */
+static List *
+finding_columns(const ViewPlan *plan)
+{
+	List *origins = NIL;
 
 	if (plan->timeline != NULL)
-		return plan->timeline->column->varattno;
+		return lineage_origins(plan->input, (Expr *) plan_over_input(plan, plan->timeline->column));
 
 	for (int i = 0; i < plan->nkeys; i++)
 	{
-		Var *key = (Var *) plan->keys[i].expr;
-
-		if (!IsA(key, Var) || !OidIsValid(plan->keys[i].less_op))
-			continue;
-		if (source_is_indexed(plan->source, key->varattno))
-			return key->varattno;
-		if (first == InvalidAttrNumber)
-			first = key->varattno;
+		if (plan->keys[i].narrows && plan->keys[i].grouping != NULL &&
+			OidIsValid(plan->keys[i].less_op))
+			origins = list_concat(
+				origins,
+				lineage_origins(plan->input, (Expr *) plan_over_input(plan, plan->keys[i].expr)));
 	}
-	return first;
-}
-
-static char *
-wanted_index(const ViewPlan *plan)
-{
-	AttrNumber column = finding_column(plan);
-
-	if (column == InvalidAttrNumber || source_is_indexed(plan->source, column))
-		return NULL;
-	return psprintf("CREATE INDEX ON %s (%s)", relation_qualified_name(plan->source),
-					quote_identifier(get_attname(plan->source, column, false)));
+	return origins;
 }
 
 static const char *
@@ -96,8 +119,10 @@ note_on(const ViewPlan *plan, const PlanAggregate *aggregate, bool reads_source)
 				   : "may depend on the order of rows, so fold.verify skips it";
 	if (plan->recomputed && (aggregate == NULL || !aggregate->recomputed))
 		return "recomputed along with another aggregate; a view of its own would spare it that";
-	if (reads_source && finding_column(plan) == InvalidAttrNumber)
-		return "recomputing reads the whole table; a time bucket among the keys would narrow it";
+	if (reads_source && finding_columns(plan) == NIL)
+		return plan->sets != NIL
+				   ? "recomputing a total reads all of its rows"
+				   : "recomputing reads the whole table; a time bucket among the keys would narrow it";
 	if (aggregate != NULL && aggregate->reading == READ_DISTINCT)
 		return "run again over the group's stored distinct values at each change";
 	if (aggregate != NULL && aggregate->agg != NULL && aggregate->agg->inexact)
@@ -115,9 +140,7 @@ explain_part(FunctionCallInfo fcinfo, const ViewPlan *plan, const PlanAggregate 
 	const char *texts[NUM_COLUMNS] = {"GROUP BY", "reversible", "merge", "subtract"};
 
 	if (aggregate != NULL)
-		texts[COLUMN_PART] = deparse_expression(
-			(Node *) aggregate->written,
-			deparse_context_for(get_rel_name(plan->source), plan->source), false, false);
+		texts[COLUMN_PART] = plan_print(plan, plan_over_input(plan, aggregate->written), false);
 	if (recomputed || mergeable)
 		texts[COLUMN_TIER] = recomputed ? "recomputed" : "mergeable";
 
@@ -129,15 +152,96 @@ explain_part(FunctionCallInfo fcinfo, const ViewPlan *plan, const PlanAggregate 
 									  : RECOMPUTE " if the row could matter";
 
 	if (recomputed || mergeable)
-		texts[COLUMN_WANTED_INDEX] = wanted_index(plan);
+		texts[COLUMN_WANTED_INDEX] = wanted_indexes(finding_columns(plan));
 	texts[COLUMN_NOTE] = note_on(plan, aggregate, recomputed || mergeable);
 	put_row(fcinfo, texts);
 }
 
 static void
+explain_join(FunctionCallInfo fcinfo, const ViewPlan *plan, const Input *join)
+{
+	const char *texts[NUM_COLUMNS] = {NULL, "reversible", JOIN_CHANGES, JOIN_CHANGES};
+	List *origins = NIL;
+	bool has_equality = false;
+	ListCell *cell;
+
+	foreach (cell, pull_var_clause((Node *) join->on, 0))
+	{
+		if (lineage_compared(join, lfirst(cell)) == NULL)
+			continue;
+		has_equality = true;
+		origins = list_concat(origins, lineage_columns(join, lfirst(cell)));
+	}
+
+	texts[COLUMN_PART] = psprintf("%s ON %s", join->kind == INPUT_JOIN ? "JOIN" : "LEFT JOIN",
+								  plan_print(plan, (Node *) make_ands_explicit(join->on), false));
+	texts[COLUMN_WANTED_INDEX] = wanted_indexes(origins);
+	if (!has_equality)
+		texts[COLUMN_NOTE] =
+			"no column is joined by equality, so a change may read all of the other side";
+	else if (texts[COLUMN_WANTED_INDEX] != NULL)
+		texts[COLUMN_NOTE] =
+			"without the index, a change on the other side reads all of that table";
+	put_row(fcinfo, texts);
+}
+
+static void
+explain_joins(FunctionCallInfo fcinfo, const ViewPlan *plan, const Input *input)
+{
+	ListCell *cell;
+
+	foreach (cell, input->arms)
+		explain_joins(fcinfo, plan, ((InputArm *) lfirst(cell))->input);
+	if (input->left == NULL)
+		return;
+	explain_joins(fcinfo, plan, input->left);
+	explain_joins(fcinfo, plan, input->right);
+	explain_join(fcinfo, plan, input);
+}
+
+static void
+explain_windows(FunctionCallInfo fcinfo, const ViewPlan *plan)
+{
+	const char *texts[NUM_COLUMNS] = {NULL, "recomputed", RECOMPUTE_PARTITION, RECOMPUTE_PARTITION};
+	bool partitioned = false;
+
+	for (int i = 0; i < plan->nkeys; i++)
+		partitioned |= plan->keys[i].narrows;
+
+	for (int i = 0; i < plan->noutputs; i++)
+	{
+		int computed = ((Var *) plan->outputs[i].expr)->varattno - 1 - plan->nkeys;
+
+		if (computed < 0 || !contain_window_function(list_nth(plan->computed, computed)))
+			continue;
+		texts[COLUMN_PART] =
+			psprintf("window of column %s", quote_identifier(plan->outputs[i].name));
+		texts[COLUMN_NOTE] =
+			plan->outputs[i].order_dependent
+				? "may depend on the order of ties, so fold.verify skips it; add the keys to ORDER BY"
+			: partitioned
+				? NULL
+				: "the windows share no PARTITION BY, so any change recomputes the whole view";
+		put_row(fcinfo, texts);
+	}
+}
+
+static void
 explain_plan(FunctionCallInfo fcinfo, const ViewPlan *plan)
 {
-	if (plan->naggregates == 0)
+	const char *copies[NUM_COLUMNS] = {"rows", "reversible", "add the row", "remove the row"};
+	const char *rows[NUM_COLUMNS] = {"rows", "recomputed", RECOMPUTE_ROW, RECOMPUTE_ROW};
+	ListCell *cell;
+
+	foreach (cell, plan->stages)
+		explain_plan(fcinfo, source_plan(lfirst(cell)));
+	explain_joins(fcinfo, plan, plan->input);
+
+	if (plan->kind == PLAN_WINDOWS)
+		explain_windows(fcinfo, plan);
+	else if (plan->kind != PLAN_GROUPS)
+		put_row(fcinfo, plan->kind == PLAN_COPIES ? copies : rows);
+	else if (plan->naggregates == 0)
 		explain_part(fcinfo, plan, NULL);
 	for (int i = 0; i < plan->naggregates; i++)
 		explain_part(fcinfo, plan, &plan->aggregates[i]);

@@ -85,7 +85,7 @@ meaning_on_function_change(Oid function)
 	ListCell *cell;
 
 	foreach (cell, views_calling(function))
-		trust_withdraw(lfirst_int(cell), NIL);
+		trust_withdraw(lfirst_int(cell));
 }
 
 /* A distinct sketch knows an enum by its labels, so it would count a renamed one twice. */
@@ -105,7 +105,7 @@ meaning_on_label_rename(Oid type)
 	ReleaseSysCacheList(aggregates);
 
 	foreach (cell, list_intersection_int(sketching, views_meeting_type(type)))
-		trust_withdraw(lfirst_int(cell), NIL);
+		trust_withdraw(lfirst_int(cell));
 }
 
 /*
@@ -128,6 +128,6 @@ meaning_on_attribute_drop(Oid relid)
 			if (OidIsValid(part_relid(parts[i], view)))
 				admin_execute("REFRESH MATERIALIZED VIEW %s", part_qualified_name(parts[i], view));
 		}
-		trust_withdraw(view, NIL);
+		trust_withdraw(view);
 	}
 }

@@ -11,7 +11,8 @@
 #include "catalog/attempt.h"
 #include "catalog/objects.h"
 #include "catalog/role.h"
-#include "fold/pass.h"
+#include "catalog/trust.h"
+#include "fold/locks.h"
 #include "query/cache.h"
 #include "view/view.h"
 
@@ -32,6 +33,7 @@ static const struct
 
 typedef struct ColumnSearch
 {
+	int log;
 	int view;
 	Bitmapset *columns;
 } ColumnSearch;
@@ -47,8 +49,29 @@ static void
 add_columns(void *arg)
 {
 	ColumnSearch *search = arg;
+	ListCell *cell;
 
-	search->columns = bms_add_members(search->columns, view_open(search->view)->plan->columns);
+	foreach (cell, view_open(search->view)->plan->sources)
+	{
+		if (((Source *) lfirst(cell))->log == search->log)
+			search->columns = bms_add_members(search->columns, ((Source *) lfirst(cell))->columns);
+	}
+}
+
+/* A view that cannot be opened just now must not hold up the others, nor lose its columns. */
+static Bitmapset *
+columns_in_use(int log, const Bitmapset *captured)
+{
+	ColumnSearch search = {log};
+	ListCell *cell;
+
+	foreach (cell, log_views(log))
+	{
+		search.view = lfirst_int(cell);
+		if (attempt(add_columns, &search) != NULL)
+			search.columns = bms_add_members(search.columns, captured);
+	}
+	return search.columns;
 }
 
 /* Have the triggers capture just the columns that the log's views use.  Writers are locked out. */
@@ -57,21 +80,12 @@ source_sync_capture(int log)
 {
 	Oid source = log_source(log);
 	Bitmapset *captured = triggers_columns(log, source);
-	ColumnSearch search = {0};
+	Bitmapset *wanted = columns_in_use(log, captured);
 	Obstacle obstacle;
 	bool broken = triggers_obstacle(log, source, &obstacle);
-	ListCell *cell;
 
-	/* A view that cannot be opened just now must not hold up the others, nor lose its columns. */
-	foreach (cell, log_views(log))
-	{
-		search.view = lfirst_int(cell);
-		if (attempt(add_columns, &search) != NULL)
-			search.columns = bms_add_members(search.columns, captured);
-	}
-
-	if (broken || !bms_equal(search.columns, captured))
-		triggers_install(log, source, search.columns);
+	if (broken || !bms_equal(wanted, captured))
+		triggers_install(log, source, wanted);
 
 	/* A build that is under way must not take the triggers to have been there all along. */
 	if (broken)
@@ -89,8 +103,8 @@ source_warn_of_obstacle(int log)
 		return false;
 	foreach (cell, log_views(log))
 	{
-		if (OidIsValid(view_relid(lfirst_int(cell))))
-			obstacle_warn(&obstacle, view_relid(lfirst_int(cell)));
+		if (view_shown_as(lfirst_int(cell)) != 0)
+			obstacle_warn(&obstacle, view_relid(view_shown_as(lfirst_int(cell))));
 	}
 	return true;
 }
@@ -109,61 +123,100 @@ drop_parts(int view)
 static bool
 is_leftover(int view)
 {
-	return !OidIsValid(view_relid(view));
+	return view_shown_as(view) == 0;
 }
 
-static void
-drop_leftovers_of(int log)
+static bool
+has_survivors(int log)
 {
-	Oid source = log_source(log);
-	bool survivors = false;
 	ListCell *cell;
-
-	/* Dropping triggers shuts out readers too.  Upgrading the lock later could deadlock. */
-	foreach (cell, log_views(log))
-		survivors |= !is_leftover(lfirst_int(cell));
-	source_lock_out_writers(source, survivors ? ShareRowExclusiveLock : AccessExclusiveLock);
-	if (!pass_lock(log, true))
-		return;
 
 	foreach (cell, log_views(log))
 	{
-		if (is_leftover(lfirst_int(cell)))
-			drop_parts(lfirst_int(cell));
+		if (!is_leftover(lfirst_int(cell)))
+			return true;
 	}
+	return false;
+}
 
+static void
+lock_for_dropping(int log)
+{
+	/* Dropping triggers shuts out readers too.  Upgrading the lock later could deadlock. */
+	source_lock_out_writers(log_source(log),
+							has_survivors(log) ? ShareRowExclusiveLock : AccessExclusiveLock);
+	lock_logs(list_make1_int(log), true);
+}
+
+static void
+sync_or_drop(int log)
+{
+	if (!OidIsValid(log_source(log)))
+		return;
 	if (log_views(log) != NIL)
 		source_sync_capture(log);
 	else
 	{
-		triggers_remove(log, source);
+		triggers_remove(log, log_source(log));
 		admin_execute("DROP MATERIALIZED VIEW %s CASCADE", part_qualified_name(PART_LOG, log));
 	}
+}
+
+/* A table that is in use can wait until its views next change. */
+static bool
+captures_too_much(int log)
+{
+	Oid source = log_source(log);
+	Bitmapset *captured;
+
+	if (!ConditionalLockRelationOid(source, AccessShareLock))
+		return false;
+	captured = triggers_columns(log, source);
+	return bms_nonempty_difference(captured, columns_in_use(log, captured));
 }
 
 /* Drop what stood behind views that are gone, and the logs that no view needs any more. */
 void
 view_drop_leftovers(void)
 {
+	List *leftovers = NIL;
+	List *logs = NIL;
+	bool cascaded = false;
 	ListCell *cell;
 
 	/* The foreign tables depend on nothing, so no cascade takes them; but DROP OWNED takes all. */
 	foreach (cell, part_ids(PART_PENDING))
 	{
-		int view = lfirst_int(cell);
-
-		if (!is_leftover(view))
+		if (!is_leftover(lfirst_int(cell)))
 			continue;
-		if (view_log(view) != 0)
-			drop_leftovers_of(view_log(view));
-		else
-			drop_parts(view);
+		leftovers = lappend_int(leftovers, lfirst_int(cell));
+		logs = list_concat_unique_int(logs, view_logs(lfirst_int(cell)));
+		cascaded |= !OidIsValid(part_relid(PART_TRUST, lfirst_int(cell)));
 	}
+
+	/* When one table of a join is dropped, so is the record of which the others were. */
 	foreach (cell, part_ids(PART_LOG))
 	{
-		if (log_views(lfirst_int(cell)) == NIL)
-			drop_leftovers_of(lfirst_int(cell));
+		if (log_views(lfirst_int(cell)) == NIL || (cascaded && captures_too_much(lfirst_int(cell))))
+			logs = list_append_unique_int(logs, lfirst_int(cell));
 	}
+
+	list_sort(logs, list_int_cmp);
+	foreach (cell, logs)
+		lock_for_dropping(lfirst_int(cell));
+	foreach (cell, leftovers)
+	{
+		if (view_logs(lfirst_int(cell)) == NIL)
+			lock_out_passes(lfirst_int(cell));
+	}
+
+	foreach (cell, leftovers)
+	{
+		if (is_leftover(lfirst_int(cell)))
+			drop_parts(lfirst_int(cell));
+	}
+	foreach (cell, logs)
+		sync_or_drop(lfirst_int(cell));
 }
 
 /* If the relation is a continuous view or a source, give what stands behind it to its owner. */
@@ -172,13 +225,17 @@ view_follow_owner(Oid relid)
 {
 	int view = view_find(relid);
 	int log = log_find(relid);
+	ListCell *cell;
 
-	for (size_t i = 0; i < lengthof(view_parts) && view != 0; i++)
+	foreach (cell, view != 0 ? view_with_stages(view) : NIL)
 	{
-		Oid part = part_relid(view_parts[i].part, view);
+		for (size_t i = 0; i < lengthof(view_parts); i++)
+		{
+			Oid part = part_relid(view_parts[i].part, lfirst_int(cell));
 
-		if (OidIsValid(part))
-			admin_set_owner(part, relation_owner(relid));
+			if (OidIsValid(part))
+				admin_set_owner(part, relation_owner(relid));
+		}
 	}
 	if (log != 0)
 		admin_set_owner(part_relid(PART_LOG, log), relation_owner(relid));

@@ -25,7 +25,7 @@
 #include "catalog/role.h"
 #include "compat.h"
 #include "fold/edits.h"
-#include "fold/pass.h"
+#include "fold/locks.h"
 #include "fold/published.h"
 #include "query/cache.h"
 #include "view/events.h"
@@ -134,7 +134,7 @@ unlink_table(int view, Oid table)
 static Oid
 lock_publication(int view)
 {
-	if (!pass_lock(view_log(view), true))
+	if (!lock_out_passes(view))
 		elog(ERROR, "continuous view %d has no log", view);
 	return published_table(view);
 }

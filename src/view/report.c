@@ -7,15 +7,18 @@
 #include "access/table.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "optimizer/plancat.h"
 #include "storage/lmgr.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "capture/log.h"
+#include "catalog/family.h"
 #include "catalog/objects.h"
 #include "catalog/status.h"
 #include "catalog/trust.h"
@@ -44,13 +47,14 @@ enum
 	COLUMN_LOG_BYTES,
 	COLUMN_BUILD_PROGRESS,
 	COLUMN_PUBLISHED_TABLE,
+	COLUMN_SOURCES,
 	NUM_COLUMNS
 };
 
 typedef struct Report
 {
 	int view;
-	int log;
+	Family below;
 	FoldOptions options;
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
@@ -85,30 +89,109 @@ part_size(Part part, int id)
 			   : 0;
 }
 
-static void
-report_backlog(Report *report, const LogHead *head)
+/* Returns whether anything is pending. */
+static bool
+report_logs(Report *report)
 {
-	LogScan *scan = log_scan_begin(report->log, GetActiveSnapshot());
-	LogEntry entry;
+	int count = list_length(report->below.logs);
+	Datum *sources = palloc(count * sizeof(Datum));
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz since = now;
 	int64 rows = 0;
+	int64 bytes = 0;
+	ListCell *cell;
 
-	while (log_scan_next(scan, &entry))
-		rows += entry.rows;
-	log_scan_end(scan);
+	foreach (cell, report->below.logs)
+	{
+		int log = lfirst_int(cell);
+		LogHead head = log_head(log, GetActiveSnapshot());
 
+		if (head.has_entries)
+			since = Min(since, head.first.since);
+		rows += log_count_rows(log, GetActiveSnapshot(), PG_INT64_MAX);
+		bytes += part_size(PART_LOG, log);
+		sources[foreach_current_index(cell)] = ObjectIdGetDatum(log_source(log));
+	}
+
+	put(report, COLUMN_SOURCE, sources[0]);
+	put(report, COLUMN_SOURCES,
+		PointerGetDatum(
+			construct_array(sources, count, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT)));
 	put(report, COLUMN_PENDING_ROWS, Int64GetDatum(rows));
-	put_duration(report, COLUMN_LAG,
-				 head->has_entries ? Max(GetCurrentTimestamp() - head->first.since, 0) : 0);
+	put_duration(report, COLUMN_LAG, now - since);
+	put(report, COLUMN_LOG_BYTES, Int64GetDatum(bytes));
+	return rows > 0;
+}
+
+/* Our lock on the view does not keep the rest of its family from being dropped. */
+static bool
+lock_log(int log)
+{
+	Oid relid = part_relid(PART_LOG, log);
+
+	if (OidIsValid(relid))
+		LockRelationOid(relid, AccessShareLock);
+	return OidIsValid(part_relid(PART_LOG_INDEX, log));
+}
+
+static bool
+is_paused(const Report *report)
+{
+	ListCell *cell;
+
+	foreach (cell, family_of_view(report->view).logs)
+	{
+		if (lock_log(lfirst_int(cell)) && log_head(lfirst_int(cell), GetActiveSnapshot()).paused)
+			return true;
+	}
+	return false;
+}
+
+/* The work of a view's stages counts as its own, and so does a lack of trust anywhere below it. */
+static bool
+add_up_stages(Report *report, ViewStatus *status)
+{
+	List *own = view_with_stages(report->view);
+	bool built = true;
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach (cell, report->below.views)
+	{
+		int view = lfirst_int(cell);
+		Trust trust = trust_read(view, GetActiveSnapshot());
+		ViewStatus stage;
+
+		built &= trust_is_complete(&trust);
+		if (!list_member_int(own, view))
+			continue;
+		bytes += part_size(PART_STORE, view) + part_size(PART_SPILL, view);
+		if (view == report->view)
+			continue;
+
+		status_read(view, GetActiveSnapshot(), &stage);
+		status->fold_time += stage.fold_time;
+		status->groups_recomputed += stage.groups_recomputed;
+		status->rows_built = Max(status->rows_built, stage.rows_built);
+		if (status->last_error == NULL)
+			status->last_error = stage.last_error;
+	}
+	put(report, COLUMN_STORE_BYTES, Int64GetDatum(bytes));
+	return built;
 }
 
 /* An estimate, since the rows still to come have not been counted. */
 static double
-build_progress(Oid source, const ViewStatus *status)
+build_progress(List *logs, const ViewStatus *status)
 {
+	List *tables = NIL;
 	double rows = 0;
 	ListCell *cell;
 
-	foreach (cell, find_all_inheritors(source, NoLock, NULL))
+	foreach (cell, logs)
+		tables =
+			list_concat(tables, find_all_inheritors(log_source(lfirst_int(cell)), NoLock, NULL));
+	foreach (cell, tables)
 	{
 		Relation table;
 		BlockNumber pages;
@@ -149,33 +232,30 @@ report_published(Report *report, bool paused, bool show_error)
 static void
 report_view(Report *report, bool show_error)
 {
-	Snapshot snapshot = GetActiveSnapshot();
-	Oid source = log_source(report->log);
-	LogHead head = log_head(report->log, snapshot);
-	Trust trust = trust_read(report->view, snapshot);
-	bool built = trust_is_complete(&trust);
+	bool paused = is_paused(report);
+	bool pending = report_logs(report);
 	ViewStatus status;
+	bool built;
 
-	status_read(report->view, snapshot, &status);
+	status_read(report->view, GetActiveSnapshot(), &status);
+	built = add_up_stages(report, &status);
 	view_options(report->view, &report->options);
-	if (!head.paused && (head.has_entries || !built))
+	if (!paused && (pending || !built))
 		wakeup_if_absent();
-	else if (!head.paused && status.next_end != DT_NOEND)
+	else if (!paused && status.next_end != DT_NOEND)
 		wakeup_on_first_use();
 
-	put(report, COLUMN_SOURCE, ObjectIdGetDatum(source));
 	put(report, COLUMN_STATE,
 		CStringGetTextDatum(status.last_error != NULL ? "failed"
-							: head.paused			  ? "paused"
+							: paused				  ? "paused"
 							: built					  ? "live"
 													  : "building"));
-	report_backlog(report, &head);
 	put(report, COLUMN_STORED_GROUPS, Int64GetDatum(status.stored_groups));
 	put(report, COLUMN_ROWS_FOLDED, Int64GetDatum(status.rows_folded));
 	put(report, COLUMN_GROUPS_RECOMPUTED, Int64GetDatum(status.groups_recomputed));
 	put_duration(report, COLUMN_FOLD_TIME, status.fold_time);
 	put(report, COLUMN_MISSED_DEADLINES, Int64GetDatum(status.missed_deadlines));
-	report_published(report, head.paused, show_error);
+	report_published(report, paused, show_error);
 	if (status.closed_before != DT_NOBEGIN)
 		put(report, COLUMN_CLOSED_BEFORE, TimestampTzGetDatum(status.closed_before));
 	if (status.last_error != NULL && show_error)
@@ -183,10 +263,21 @@ report_view(Report *report, bool show_error)
 	put_duration(report, COLUMN_MAX_LAG, report->options.max_lag);
 	put(report, COLUMN_PRIORITY, Int32GetDatum(report->options.priority));
 	put_duration(report, COLUMN_CLOSE_AFTER, report->options.close_after);
-	put(report, COLUMN_STORE_BYTES,
-		Int64GetDatum(part_size(PART_STORE, report->view) + part_size(PART_SPILL, report->view)));
-	put(report, COLUMN_LOG_BYTES, Int64GetDatum(part_size(PART_LOG, report->log)));
-	put(report, COLUMN_BUILD_PROGRESS, Float8GetDatum(built ? 1 : build_progress(source, &status)));
+	put(report, COLUMN_BUILD_PROGRESS,
+		Float8GetDatum(built ? 1 : build_progress(report->below.logs, &status)));
+}
+
+static bool
+is_restored(const Family *below)
+{
+	ListCell *cell;
+
+	foreach (cell, below->logs)
+	{
+		if (!OidIsValid(part_relid(PART_LOG_INDEX, lfirst_int(cell))))
+			return false;
+	}
+	return below->logs != NIL;
 }
 
 Datum
@@ -206,8 +297,8 @@ fold_views(PG_FUNCTION_ARGS)
 		if (!OidIsValid(relid))
 			continue;
 		LockRelationOid(relid, AccessShareLock);
-		report.log = view_log(report.view);
-		if (view_relid(report.view) != relid || !OidIsValid(part_relid(PART_LOG_INDEX, report.log)))
+		report.below = family_below(report.view);
+		if (view_relid(report.view) != relid || !is_restored(&report.below))
 			continue;
 
 		/* An error's message can quote a row of the table. */

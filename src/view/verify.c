@@ -17,12 +17,12 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "catalog/objects.h"
 #include "catalog/role.h"
 #include "fold/keys.h"
 #include "fold/recompute.h"
 #include "query/cache.h"
-#include "query/check.h"
-#include "read/fdw.h"
+#include "query/exact.h"
 #include "view/view.h"
 
 /* A sorted row is a group's keys and results, their hash, and whether it came from the query. */
@@ -59,10 +59,15 @@ add_row(Comparison *comparison, const Datum *values, const bool *nulls, bool fro
 {
 	TupleTableSlot *slot = ExecClearTuple(comparison->input);
 	int count = comparison->plan->nresults;
+	uint32 hash = keys_hash(comparison->keys, values, nulls);
+
+	/* So that each copy of a row is a group of its own. */
+	if (comparison->plan->copies_column >= 0)
+		hash += (uint32) DatumGetInt64(values[comparison->plan->copies_column]);
 
 	memcpy(slot->tts_values, values, count * sizeof(Datum));
 	memcpy(slot->tts_isnull, nulls, count * sizeof(bool));
-	slot->tts_values[count] = Int32GetDatum((int32) keys_hash(comparison->keys, values, nulls));
+	slot->tts_values[count] = Int32GetDatum((int32) hash);
 	slot->tts_values[count + 1] = BoolGetDatum(from_query);
 	slot->tts_isnull[count] = slot->tts_isnull[count + 1] = false;
 	tuplesort_puttupleslot(comparison->sort, ExecStoreVirtualTuple(slot));
@@ -75,34 +80,34 @@ add_view_row(TupleTableSlot *slot, void *comparison)
 }
 
 static void
-add_query_row(const Row *row, void *arg)
+add_query_copy(const Row *row, void *comparison)
 {
-	Comparison *comparison = arg;
+	add_row(comparison, row->values, row->nulls, true);
+}
 
-	if (row_is_visible(comparison->plan, row))
-		add_row(comparison, row->values, row->nulls, true);
+static void
+add_query_row(const Row *row, void *comparison)
+{
+	row_each_copy(((Comparison *) comparison)->plan, row, add_query_copy, comparison);
 }
 
 static void
 add_both_sides(Comparison *comparison, const View *view)
 {
-	char *sql = fdw_view_text(view->id, view->plan, true);
+	InputAccess access = {0};
 	Recompute job = {.snapshot = GetActiveSnapshot(),
+					 .access = &access,
 					 .buckets = spans_of(SPAN_ALL),
 					 .receive = add_query_row,
 					 .arg = comparison};
 	RoleSwitch saved;
-	Query *query;
-
-	role_enter_admin(&saved);
-	query = query_analyze(sql);
-	role_leave(&saved);
 
 	role_enter(view->owner, &saved);
 	(void) set_config_option("fold.read", "exact", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 							 true, 0, false);
-	recompute_run(query, job.snapshot, add_view_row, comparison);
-	job.finisher = finisher_create(plan_build(view->query, true), NULL, false);
+	recompute_run(exact_query(view->id, view->plan), job.snapshot, NULL, add_view_row, comparison);
+	job.finisher =
+		finisher_create(plan_build(view->query, view_stages(view->id), true), NULL, false);
 	recompute_groups(&job);
 	role_leave(&saved);
 }
@@ -212,16 +217,27 @@ count_differences(Comparison *comparison)
 	return differing;
 }
 
-Datum
-fold_verify(PG_FUNCTION_ARGS)
+/* A view is compared with its query over its stages, and each of those with its own. */
+static int64
+verify_view(int id)
 {
-	const View *view = view_open(argument_view(fcinfo, ACL_NO_RIGHTS));
+	const View *view = view_open(id);
 	Comparison comparison;
 	int64 differing;
+	ListCell *cell;
 
 	begin_comparison(&comparison, view->plan);
 	add_both_sides(&comparison, view);
 	differing = count_differences(&comparison);
 	tuplesort_end(comparison.sort);
-	PG_RETURN_INT64(differing);
+
+	foreach (cell, view_stages(id))
+		differing += verify_view(lfirst_int(cell));
+	return differing;
+}
+
+Datum
+fold_verify(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(verify_view(argument_view(fcinfo, ACL_NO_RIGHTS)));
 }

@@ -19,6 +19,9 @@ extern int argument_view(FunctionCallInfo fcinfo, AclMode privilege);
 /* create.c */
 extern ViewPlan *view_plan_for_user(Query *query);
 
+/* drop.c */
+extern void view_prepare_drop(const DropStmt *drop);
+
 /* membership.c */
 extern void source_lock_out_writers(Oid source, LOCKMODE lockmode);
 extern void source_sync_capture(int log);

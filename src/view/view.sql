@@ -67,7 +67,8 @@ RETURNS TABLE (
     missed_deadlines bigint, closed_before timestamptz, last_error text,
     max_lag interval, priority integer, close_after interval,
     store_bytes bigint, log_bytes bigint, build_progress double precision,
-    published_table regclass)
+    published_table regclass,
+    sources regclass[])
 AS 'MODULE_PATHNAME', 'fold_views' LANGUAGE C ROWS 10;
 COMMENT ON FUNCTION fold_data.views() IS 'internal: the rows of fold.views';
 
@@ -90,7 +91,7 @@ AS 'MODULE_PATHNAME', 'fold_ddl_start' LANGUAGE C;
 COMMENT ON FUNCTION fold_data.ddl_start() IS 'internal: look at a command before it runs';
 
 CREATE EVENT TRIGGER pg_fold_ddl_start ON ddl_command_start
-WHEN TAG IN ('ALTER TABLE', 'ALTER TRIGGER', 'CREATE VIEW', 'DROP TABLE')
+WHEN TAG IN ('ALTER TABLE', 'ALTER TRIGGER', 'CREATE VIEW', 'DROP TABLE', 'DROP VIEW')
 EXECUTE FUNCTION fold_data.ddl_start();
 ALTER EVENT TRIGGER pg_fold_ddl_start ENABLE ALWAYS;
 

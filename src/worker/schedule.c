@@ -1,9 +1,9 @@
 /*
  * schedule.c
- *	  When to fold which of a database's sources.
+ *	  When to fold which of a database's families.
  *
  * max_lag is a deadline for waiting and folding together.  Larger chunks cost less for each row, so
- * a source waits for as long as its recent passes suggest that it safely can.
+ * a family waits for as long as its recent passes suggest that it safely can.
  */
 #include "postgres.h"
 
@@ -41,10 +41,11 @@
 #define ENTRIES_PER_PASS 8
 #define TIDY_SHARE 10
 
-/* What this worker has learnt of a source. */
-typedef struct Source
+/* What this worker has learnt of a family. */
+typedef struct Charge
 {
-	int log; /* hash key */
+	int log;	   /* hash key; the family's first */
+	Family family; /* good for one round */
 	Survey survey;
 	bool surveyed;
 	TimestampTz due;
@@ -57,28 +58,28 @@ typedef struct Source
 	TimestampTz tidy_not_before;
 	Pass pass;
 	bool passed;
-} Source;
+} Charge;
 
-static HTAB *sources = NULL;
+static HTAB *charges = NULL;
 
 static void
-name_source(void *source)
+name_charge(void *charge)
 {
-	errcontext("folding " DATA_SCHEMA ".%s", part_name(PART_LOG, ((Source *) source)->log));
+	errcontext("folding " DATA_SCHEMA ".%s", part_name(PART_LOG, ((Charge *) charge)->log));
 }
 
 static void
-back_off(Source *source, int64 limit)
+back_off(Charge *charge, int64 limit)
 {
-	source->backoff = Min(Max(2 * source->backoff, MIN_BACKOFF), limit);
-	source->not_before = GetCurrentTimestamp() + source->backoff;
+	charge->backoff = Min(Max(2 * charge->backoff, MIN_BACKOFF), limit);
+	charge->not_before = GetCurrentTimestamp() + charge->backoff;
 }
 
-/* Do one thing for a source in a transaction of its own.  If that fails, it fails alone. */
+/* Do one thing for a family in a transaction of its own.  If that fails, it fails alone. */
 static void
-transact(void (*work)(Source *source), Source *source)
+transact(void (*work)(Charge *charge), Charge *charge)
 {
-	ErrorContextCallback context = {error_context_stack, name_source, source};
+	ErrorContextCallback context = {error_context_stack, name_charge, charge};
 	MemoryContext caller = CurrentMemoryContext;
 
 	PG_TRY();
@@ -87,7 +88,7 @@ transact(void (*work)(Source *source), Source *source)
 		SetCurrentStatementStartTimestamp();
 		StartTransactionCommand();
 		MemoryContextSwitchTo(caller);
-		work(source);
+		work(charge);
 		CommitTransactionCommand();
 	}
 	PG_CATCH();
@@ -101,117 +102,118 @@ transact(void (*work)(Source *source), Source *source)
 		AbortOutOfAnyTransaction();
 		FlushErrorState();
 		RESUME_INTERRUPTS();
-		back_off(source, conflict ? MAX_LOCK_BACKOFF : MAX_ERROR_BACKOFF);
-		source->passed = false;
+		back_off(charge, conflict ? MAX_LOCK_BACKOFF : MAX_ERROR_BACKOFF);
+		charge->passed = false;
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-survey(Source *source)
+survey(Charge *charge)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	source->surveyed = survey_source(source->log, &source->survey);
+	charge->surveyed = survey_family(&charge->family, &charge->survey);
 	PopActiveSnapshot();
 
-	if (!source->surveyed)
-		back_off(source, MAX_LOCK_BACKOFF);
-	else if (source->survey.pending_since == DT_NOEND)
-		source->clear_at = now;
+	if (!charge->surveyed)
+		back_off(charge, MAX_LOCK_BACKOFF);
+	else if (charge->survey.pending_since == DT_NOEND)
+		charge->clear_at = now;
 }
 
 static TimestampTz
-due_time(const Source *source, bool hurry)
+due_time(const Charge *charge, bool hurry)
 {
-	const Survey *survey = &source->survey;
+	const Survey *survey = &charge->survey;
 	TimestampTz due = survey->build_at;
 
-	if (!source->surveyed)
-		return source->not_before;
+	if (!charge->surveyed)
+		return charge->not_before;
 
 	due = Min(
-		due, Max(survey->close_at, source->pass.time + Min(CLOSING_INTERVAL, survey->max_lag / 2)));
+		due, Max(survey->close_at, charge->pass.time + Min(CLOSING_INTERVAL, survey->max_lag / 2)));
 
 	if (survey->pending_since != DT_NOEND)
 	{
 		int64 lag = survey->max_lag == PG_INT64_MAX || hurry ? 0 : survey->max_lag;
-		int64 margin = lag / 5 + (source->pass_time > 0 ? 2 * source->pass_time : lag / 3);
+		int64 margin = lag / 5 + (charge->pass_time > 0 ? 2 * charge->pass_time : lag / 3);
 
-		due = Min(due, Max(survey->pending_since, source->clear_at) + Max(lag - margin, 0));
+		due = Min(due, Max(survey->pending_since, charge->clear_at) + Max(lag - margin, 0));
 	}
-	return Max(due, source->not_before);
+	return Max(due, charge->not_before);
 }
 
 static void
-pass(Source *source)
+pass(Charge *charge)
 {
 	yield_watch(true);
-	source->passed = pass_run(&source->pass);
+	charge->passed = pass_run(&charge->pass);
 	yield_watch(false);
-	if (!source->passed)
-		back_off(source, MAX_LOCK_BACKOFF);
+	if (!charge->passed)
+		back_off(charge, MAX_LOCK_BACKOFF);
 }
 
 static void
-tidy(Source *source)
+tidy(Charge *charge)
 {
-	tidy_source(source->log, false);
+	tidy_family(&charge->family, false);
 }
 
 static void
-shrink(Source *source)
+shrink(Charge *charge)
 {
-	tidy_source(source->log, true);
+	tidy_family(&charge->family, true);
 }
 
 static void
-serve(Source *source)
+serve(Charge *charge)
 {
 	TimestampTz started = GetCurrentTimestamp();
-	TimestampTz since = source->survey.pending_since;
+	TimestampTz since = charge->survey.pending_since;
 	TimestampTz finished;
 
 	/* All that we know of a commit before our own start is that it started us. */
-	source->pass = (Pass){source->log};
+	charge->pass = (Pass){charge->log};
 	if (since != DT_NOEND)
-		source->pass.pending_since = Max(Max(since, source->clear_at), MyStartTimestamp);
+		charge->pass.pending_since = Max(Max(since, charge->clear_at), MyStartTimestamp);
 
 	pgstat_report_activity(STATE_RUNNING,
-						   psprintf("fold %s", part_qualified_name(PART_LOG, source->log)));
-	transact(pass, source);
-	if (!source->passed)
+						   psprintf("fold %s", part_qualified_name(PART_LOG, charge->log)));
+	transact(pass, charge);
+	if (!charge->passed)
 		return;
 
 	finished = GetCurrentTimestamp();
-	source->clear_at = started;
-	source->pass_time = Max(finished - started, source->pass_time * 3 / 4);
-	source->backoff = 0;
-	source->untidy = true;
-	source->garbage += source->pass.consumed + ENTRIES_PER_PASS;
+	charge->clear_at = started;
+	charge->pass_time = Max(finished - started, charge->pass_time * 3 / 4);
+	charge->backoff = 0;
+	charge->untidy = true;
+	charge->garbage += charge->pass.consumed + ENTRIES_PER_PASS;
 
-	if (source->garbage >= TIDY_ENTRIES && finished >= source->tidy_not_before)
+	if (charge->garbage >= TIDY_ENTRIES && finished >= charge->tidy_not_before)
 	{
-		transact(tidy, source);
-		source->garbage = 0;
-		source->tidy_not_before = finished + TIDY_SHARE * (GetCurrentTimestamp() - finished);
+		transact(tidy, charge);
+		charge->garbage = 0;
+		charge->tidy_not_before = finished + TIDY_SHARE * (GetCurrentTimestamp() - finished);
 	}
 }
 
 static List *
-list_sources(bool *expecting)
+list_charges(bool *expecting)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	List *list = NIL;
+	List *seen = NIL;
 	ListCell *cell;
 
-	if (sources == NULL)
+	if (charges == NULL)
 	{
-		HASHCTL control = {.keysize = sizeof(int), .entrysize = sizeof(Source)};
+		HASHCTL control = {.keysize = sizeof(int), .entrysize = sizeof(Charge)};
 
-		sources = hash_create("pg_fold sources", 16, &control, HASH_ELEM | HASH_BLOBS);
+		charges = hash_create("pg_fold charges", 16, &control, HASH_ELEM | HASH_BLOBS);
 	}
 
 	StartTransactionCommand();
@@ -220,11 +222,16 @@ list_sources(bool *expecting)
 	foreach (cell, part_ids(PART_LOG))
 	{
 		bool found;
-		Source *source = hash_search(sources, &lfirst_int(cell), HASH_ENTER, &found);
+		Charge *charge;
 
+		if (list_member_int(seen, lfirst_int(cell)))
+			continue;
+		charge = hash_search(charges, &lfirst_int(cell), HASH_ENTER, &found);
 		if (!found)
-			*source = (Source){lfirst_int(cell)};
-		list = lappend(list, source);
+			*charge = (Charge){lfirst_int(cell)};
+		charge->family = family_of_log(charge->log);
+		seen = list_concat(seen, charge->family.logs);
+		list = lappend(list, charge);
 	}
 	*expecting = list != NIL && survey_prepared_transactions();
 	PopActiveSnapshot();
@@ -236,48 +243,48 @@ list_sources(bool *expecting)
 static int
 by_urgency(const ListCell *a, const ListCell *b)
 {
-	const Source *left = lfirst(a);
-	const Source *right = lfirst(b);
+	const Charge *left = lfirst(a);
+	const Charge *right = lfirst(b);
 
 	if (left->survey.priority != right->survey.priority)
 		return left->survey.priority > right->survey.priority ? -1 : 1;
 	return timestamp_cmp_internal(left->due, right->due);
 }
 
-/* Look at every source, and give a pass to each that is due. */
+/* Look at every family, and give a pass to each that is due. */
 Outlook
 schedule_run(int hurry_log)
 {
 	Outlook outlook = {DT_NOEND, MAX_TICK};
-	List *list = list_sources(&outlook.expecting);
+	List *list = list_charges(&outlook.expecting);
 	ListCell *cell;
 
 	outlook.has_sources = list != NIL;
 	foreach (cell, list)
 	{
-		Source *source = lfirst(cell);
+		Charge *charge = lfirst(cell);
 
-		source->surveyed = false;
-		if (GetCurrentTimestamp() >= source->not_before)
-			transact(survey, source);
-		source->due = due_time(source, source->log == hurry_log);
-		if (source->surveyed)
-			outlook.tick = Max(Min(outlook.tick, source->survey.max_lag / LOOKS_PER_LAG), MIN_TICK);
+		charge->surveyed = false;
+		if (GetCurrentTimestamp() >= charge->not_before)
+			transact(survey, charge);
+		charge->due = due_time(charge, list_member_int(charge->family.logs, hurry_log));
+		if (charge->surveyed)
+			outlook.tick = Max(Min(outlook.tick, charge->survey.max_lag / LOOKS_PER_LAG), MIN_TICK);
 	}
 	list_sort(list, by_urgency);
 
 	foreach (cell, list)
 	{
-		Source *source = lfirst(cell);
+		Charge *charge = lfirst(cell);
 
-		if (source->surveyed && source->due <= GetCurrentTimestamp())
+		if (charge->surveyed && charge->due <= GetCurrentTimestamp())
 		{
-			serve(source);
-			outlook.progress |= source->passed && source->pass.progress;
+			serve(charge);
+			outlook.progress |= charge->passed && charge->pass.progress;
 		}
 
 		/* For one just served this is in the past, so that the next round sees what is left. */
-		outlook.next_due = Min(outlook.next_due, source->due);
+		outlook.next_due = Min(outlook.next_due, charge->due);
 	}
 	return outlook;
 }
@@ -289,13 +296,13 @@ schedule_wind_down(void)
 	bool expecting;
 	ListCell *cell;
 
-	foreach (cell, list_sources(&expecting))
+	foreach (cell, list_charges(&expecting))
 	{
-		Source *source = lfirst(cell);
+		Charge *charge = lfirst(cell);
 
-		if (!source->untidy)
+		if (!charge->untidy)
 			continue;
-		source->untidy = false;
-		transact(shrink, source);
+		charge->untidy = false;
+		transact(shrink, charge);
 	}
 }

@@ -1,6 +1,6 @@
 /*
  * survey.c
- *	  How much work a source has waiting, and since when.
+ *	  How much work a family has waiting, and since when.
  */
 #include "postgres.h"
 
@@ -63,24 +63,29 @@ survey_view(int view, Survey *survey)
 	return true;
 }
 
-/* False if it cannot be told now: the source is being dropped, altered or restored. */
+/* False if it cannot be told now: something of the family is being dropped, altered or restored. */
 bool
-survey_source(int log, Survey *survey)
+survey_family(const Family *family, Survey *survey)
 {
-	LogHead head;
+	TimestampTz pending_since = DT_NOEND;
 	ListCell *cell;
 
 	*survey = (Survey){PG_INT64_MAX, PG_INT32_MIN, DT_NOEND, DT_NOEND, DT_NOEND};
-	if (!try_lock(PART_LOG, log) || !try_lock(PART_LOG_INDEX, log))
-		return false;
+	foreach (cell, family->logs)
+	{
+		LogHead head;
 
-	head = log_head(log, GetActiveSnapshot());
-	if (head.paused)
-		return true;
-	if (head.has_entries)
-		survey->pending_since = head.first.since;
+		if (!try_lock(PART_LOG, lfirst_int(cell)) || !try_lock(PART_LOG_INDEX, lfirst_int(cell)))
+			return false;
+		head = log_head(lfirst_int(cell), GetActiveSnapshot());
+		if (head.paused)
+			return true;
+		if (head.has_entries)
+			pending_since = Min(pending_since, head.first.since);
+	}
+	survey->pending_since = pending_since;
 
-	foreach (cell, log_views(log))
+	foreach (cell, family->views)
 	{
 		if (!survey_view(lfirst_int(cell), survey))
 			return false;

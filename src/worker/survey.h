@@ -1,11 +1,13 @@
 /*
  * survey.h
- *	  How much work a source has waiting, and since when.
+ *	  How much work a family has waiting, and since when.
  */
 #ifndef FOLD_SURVEY_H
 #define FOLD_SURVEY_H
 
 #include "datatype/timestamp.h"
+
+#include "catalog/family.h"
 
 typedef struct Survey
 {
@@ -16,7 +18,7 @@ typedef struct Survey
 	TimestampTz close_at;	   /* DT_NOEND if nothing is to be closed */
 } Survey;
 
-extern bool survey_source(int log, Survey *survey);
+extern bool survey_family(const Family *family, Survey *survey);
 extern bool survey_prepared_transactions(void);
 
 #endif

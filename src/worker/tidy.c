@@ -1,6 +1,6 @@
 /*
  * tidy.c
- *	  Vacuuming a source's log and stores.
+ *	  Vacuuming a family's logs and stores.
  *
  * They turn over many times between two visits of autovacuum.
  */
@@ -63,14 +63,15 @@ option(char *name, bool value)
  * Shrinking the files needs an exclusive lock, so it is for idle times.
  */
 void
-tidy_source(int log, bool shrink)
+tidy_family(const Family *family, bool shrink)
 {
 	VacuumStmt *vacuum = makeNode(VacuumStmt);
 	Chores chores = {0};
 	ListCell *cell;
 
-	add_part(&chores, PART_LOG, log);
-	foreach (cell, log_views(log))
+	foreach (cell, family->logs)
+		add_part(&chores, PART_LOG, lfirst_int(cell));
+	foreach (cell, family->views)
 	{
 		add_part(&chores, PART_STORE, lfirst_int(cell));
 		add_part(&chores, PART_SPILL, lfirst_int(cell));

@@ -1,10 +1,12 @@
 /*
  * tidy.h
- *	  Vacuuming a source's log and stores.
+ *	  Vacuuming a family's logs and stores.
  */
 #ifndef FOLD_TIDY_H
 #define FOLD_TIDY_H
 
-extern void tidy_source(int log, bool shrink);
+#include "catalog/family.h"
+
+extern void tidy_family(const Family *family, bool shrink);
 
 #endif

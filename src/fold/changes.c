@@ -1,0 +1,263 @@
+/*
+ * changes.c
+ *	  The rows that have entered or left a view's input, or any part of it.
+ *
+ * A table's are in its log.  A view's are noted as its groups are merged, by a fold or for a read.
+ * Filters, computed columns and unions pass them on row by row; joins are in join.c.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "utils/datum.h"
+#include "utils/rel.h"
+
+#include "capture/batch.h"
+#include "capture/log.h"
+#include "fold/changes.h"
+#include "fold/join.h"
+#include "fold/poll.h"
+#include "query/exprs.h"
+
+/* Passes on some of a row's values. */
+typedef struct Picker
+{
+	List *vars;
+	Datum *values;
+	bool *nulls;
+	RowSink sink;
+	void *arg;
+} Picker;
+
+/* Passes on what expressions make of the rows that meet a condition. */
+typedef struct Projector
+{
+	ExprContext *context;
+	ExprState *filter;
+	ProjectionInfo *projection;
+	RowSink sink;
+	void *arg;
+} Projector;
+
+ViewChanges *
+changes_begin_view(int view, const ViewPlan *plan)
+{
+	ViewChanges *changes = palloc(sizeof(ViewChanges));
+	List *columns = NIL;
+
+	for (int i = 0; i < plan->nresults; i++)
+		columns = lappend(columns, column_var(1, plan->store_desc, i));
+	*changes = (ViewChanges){view, plan, rows_create(columns)};
+	return changes;
+}
+
+static bool
+same_results(const ViewPlan *plan, const Row *a, const Row *b)
+{
+	for (int i = 0; i < plan->nresults; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(plan->store_desc, i);
+
+		if (i == plan->copies_column || (a->nulls[i] && b->nulls[i]))
+			continue;
+		if (a->nulls[i] != b->nulls[i] ||
+			!datum_image_eq(a->values[i], b->values[i], column->attbyval, column->attlen))
+			return false;
+	}
+	return true;
+}
+
+/* The arguments are those of Merge.receive. */
+void
+changes_note_row(ViewChanges *changes, TupleTableSlot *stored, const Row *row)
+{
+	const ViewPlan *plan = changes->plan;
+	Row old = {stored != NULL ? stored->tts_values : NULL,
+			   stored != NULL ? stored->tts_isnull : NULL};
+	int64 before = row_copies(plan, stored != NULL ? &old : NULL);
+	int64 after = row_copies(plan, row);
+	int64 kept = before > 0 && after > 0 && same_results(plan, &old, row) ? Min(before, after) : 0;
+
+	for (int64 i = kept; i < before; i++)
+		rows_add(old.values, old.nulls, -1, changes->rows);
+	for (int64 i = kept; i < after; i++)
+		rows_add(row->values, row->nulls, 1, changes->rows);
+}
+
+static SignedRows *
+rows_of_view(const Changes *changes, int view)
+{
+	ListCell *cell;
+
+	foreach (cell, changes->views)
+	{
+		ViewChanges *found = lfirst(cell);
+
+		if (found->view == view && rows_count(found->rows) > 0)
+			return found->rows;
+	}
+	return NULL;
+}
+
+bool
+changes_in_source(const Changes *changes, const Source *source)
+{
+	return source_is_table(source) ? list_member_int(changes->logs, source->log)
+								   : rows_of_view(changes, source->view) != NULL;
+}
+
+bool
+changes_in_plan(const Changes *changes, const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->sources)
+	{
+		if (changes_in_source(changes, lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+static void
+pick_values(const Datum *values, const bool *nulls, int sign, void *arg)
+{
+	Picker *picker = arg;
+	ListCell *cell;
+
+	foreach (cell, picker->vars)
+	{
+		int column = lfirst_node(Var, cell)->varattno - 1;
+
+		picker->values[foreach_current_index(cell)] = values[column];
+		picker->nulls[foreach_current_index(cell)] = nulls[column];
+	}
+	picker->sink(picker->values, picker->nulls, sign, picker->arg);
+}
+
+static void
+replay_log(const Changes *changes, const Source *source, Picker *picker)
+{
+	int count = list_length(picker->vars);
+	Relation table = table_open(source->relid, NoLock);
+	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(table));
+	Column **columns = palloc(count * sizeof(Column *));
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_fold batch", ALLOCSET_DEFAULT_SIZES);
+	LogScan *scan = log_scan_begin(source->log, changes->snapshot);
+	LogEntry entry;
+
+	table_close(table, NoLock);
+	for (int i = 0; i < count; i++)
+		columns[i] = column_create();
+
+	while (log_scan_next(scan, &entry))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		bytea *batch = log_scan_batch(scan);
+
+		fold_poll();
+		for (int i = 0; i < count; i++)
+			batch_read(batch, entry.rows,
+					   TupleDescAttr(desc, list_nth_node(Var, picker->vars, i)->varattno - 1),
+					   columns[i]);
+		for (int row = 0; row < entry.rows; row++)
+		{
+			for (int i = 0; i < count; i++)
+			{
+				picker->values[i] = columns[i]->values[row];
+				picker->nulls[i] = columns[i]->nulls[row];
+			}
+			picker->sink(picker->values, picker->nulls, entry.sign, picker->arg);
+		}
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	log_scan_end(scan);
+	MemoryContextDelete(scratch);
+}
+
+/* Some of the columns of a source that has changed. */
+void
+changes_of_source(const Changes *changes, const Source *source, List *vars, RowSink sink, void *arg)
+{
+	Picker picker = {vars, palloc(list_length(vars) * sizeof(Datum)),
+					 palloc(list_length(vars) * sizeof(bool)), sink, arg};
+
+	if (source_is_table(source))
+		replay_log(changes, source, &picker);
+	else
+		rows_replay(rows_of_view(changes, source->view), pick_values, &picker);
+}
+
+static void
+project_row(const Datum *values, const bool *nulls, int sign, void *arg)
+{
+	Projector *projector = arg;
+	TupleTableSlot *slot = projector->context->ecxt_scantuple;
+
+	ResetExprContext(projector->context);
+	memcpy(slot->tts_values, values, slot->tts_nvalid * sizeof(Datum));
+	memcpy(slot->tts_isnull, nulls, slot->tts_nvalid * sizeof(bool));
+	if (!ExecQual(projector->filter, projector->context))
+		return;
+	slot = ExecProject(projector->projection);
+	projector->sink(slot->tts_values, slot->tts_isnull, sign, projector->arg);
+}
+
+static void
+project_source(const Changes *changes, const Input *input, List *exprs, List *conditions,
+			   RowSink sink, void *arg)
+{
+	List *vars = input_vars(input, list_make2(exprs, conditions));
+	Projector projector = {.sink = sink, .arg = arg};
+	List *targets = NIL;
+	ListCell *cell;
+
+	if (conditions == NIL && equal(exprs, vars))
+	{
+		changes_of_source(changes, input->source, vars, sink, arg);
+		return;
+	}
+
+	foreach (cell, exprs)
+		select_target(&targets, expression_planner((Expr *) number_vars(lfirst(cell), &vars)));
+	projector.context = CreateStandaloneExprContext();
+	projector.context->ecxt_scantuple =
+		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(ExecTypeFromExprList(vars), &TTSOpsVirtual));
+	projector.filter = ExecInitQual(
+		(List *) expression_planner((Expr *) number_vars((Node *) conditions, &vars)), NULL);
+	projector.projection = ExecBuildProjectionInfo(
+		targets, projector.context,
+		MakeSingleTupleTableSlot(ExecTypeFromTL(targets), &TTSOpsVirtual), NULL, NULL);
+
+	changes_of_source(changes, input->source, vars, project_row, &projector);
+	FreeExprContext(projector.context, true);
+}
+
+/*
+ * The changes of SELECT exprs FROM input WHERE conditions.  Call it as the owner.  A join can both
+ * add and remove a row that never existed.
+ */
+void
+changes_of_input(const Changes *changes, const Input *input, Oid owner, List *exprs,
+				 List *conditions, RowSink sink, void *arg)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	conditions = list_concat_copy(input->filter, conditions);
+
+	if (input->kind == INPUT_SOURCE && changes_in_source(changes, input->source))
+		project_source(changes, input, exprs, conditions, sink, arg);
+	if (input->left != NULL)
+		join_changes(changes, input, owner, exprs, conditions, sink, arg);
+	foreach (cell, input->arms)
+	{
+		InputArm *arm = lfirst(cell);
+
+		changes_of_input(changes, arm->input, owner, input_through_arm(arm, exprs),
+						 input_through_arm(arm, conditions), sink, arg);
+	}
+}

@@ -1,0 +1,151 @@
+/*
+ * locks.c
+ *	  The locks under which a family is folded.
+ *
+ * Each log has a fold lock, and a pass holds those of its whole family, so holding any one keeps
+ * passes out.  It is not a lock on the log itself, which autovacuum would hold up.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+
+#include "catalog/objects.h"
+#include "fold/locks.h"
+
+typedef struct Wanted
+{
+	LOCKTAG tag;
+	LOCKMODE mode;
+} Wanted;
+
+static bool
+take_lock(const Wanted *lock, bool wait)
+{
+	return LockAcquire(&lock->tag, lock->mode, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+/* Dropping views takes these too, in no fixed order, so never wait for one while holding another.
+ */
+static bool
+take_all(const Wanted *locks, int count, bool wait)
+{
+	int first = 0;
+
+	while (take_lock(&locks[first], wait))
+	{
+		int taken = 1;
+
+		while (taken < count && take_lock(&locks[(first + taken) % count], false))
+			taken++;
+		if (taken == count)
+			return true;
+
+		for (int i = 0; i < taken; i++)
+			LockRelease(&locks[(first + i) % count].tag, locks[(first + i) % count].mode, false);
+		first = (first + taken) % count;
+	}
+	return false;
+}
+
+/*
+ * Take the fold locks, until the end of the transaction, and weak locks on the tables.  False if we
+ * would have had to wait, or if a log is gone.
+ */
+bool
+lock_logs(List *logs, bool wait)
+{
+	Wanted *locks = palloc(2 * sizeof(Wanted) * list_length(logs));
+	List *relids = NIL;
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, logs)
+	{
+		Oid source = log_source(lfirst_int(cell));
+
+		if (!OidIsValid(source))
+			return false;
+		relids = lappend_oid(relids, part_relid(PART_LOG, lfirst_int(cell)));
+		SET_LOCKTAG_RELATION(locks[count].tag, MyDatabaseId, source);
+		locks[count++].mode = AccessShareLock;
+		SET_LOCKTAG_OBJECT(locks[count].tag, MyDatabaseId, RelationRelationId, llast_oid(relids),
+						   0);
+		locks[count++].mode = ExclusiveLock;
+	}
+	if (logs == NIL || !take_all(locks, count, wait))
+		return false;
+
+	AcceptInvalidationMessages();
+	foreach (cell, logs)
+	{
+		if (part_relid(PART_LOG, lfirst_int(cell)) !=
+			list_nth_oid(relids, foreach_current_index(cell)))
+			return false;
+	}
+	return true;
+}
+
+/* Wait for any pass over the view, and keep others out.  False if it has lost its logs. */
+bool
+lock_out_passes(int view)
+{
+	return lock_logs(list_truncate(family_below(view).logs, 1), true);
+}
+
+/* False if we would have had to wait.  A part that does not exist needs no lock. */
+static bool
+lock_part(Part part, int id, LOCKMODE mode, bool wait)
+{
+	Oid relid = part_relid(part, id);
+
+	if (OidIsValid(relid) && !wait)
+		return ConditionalLockRelationOid(relid, mode);
+	if (OidIsValid(relid))
+		LockRelationOid(relid, mode);
+	return true;
+}
+
+static bool
+lock_parts(const Family *family, bool wait)
+{
+	bool locked = true;
+	ListCell *cell;
+
+	foreach (cell, family->logs)
+		locked = locked && lock_part(PART_LOG, lfirst_int(cell), RowExclusiveLock, wait);
+	foreach (cell, family->views)
+	{
+		int view = lfirst_int(cell);
+
+		locked = locked && lock_part(PART_DEFINITION, view, AccessShareLock, wait) &&
+				 lock_part(PART_STORE, view, RowExclusiveLock, wait) &&
+				 lock_part(PART_SPILL, view, RowExclusiveLock, wait) &&
+				 lock_part(PART_TRUST, view, RowExclusiveLock, wait) &&
+				 lock_part(PART_STATUS, view, RowExclusiveLock, wait);
+	}
+	return locked;
+}
+
+/*
+ * All that a pass needs.  It comes before the snapshot, since REFRESH MATERIALIZED VIEW shows
+ * through older ones.  False as for lock_logs.
+ */
+bool
+lock_family(int log, bool wait, Family *family)
+{
+	List *locked = NIL;
+
+	/* Whoever had the locks before us may have changed the family. */
+	while (*family = family_of_log(log), list_difference_int(family->logs, locked) != NIL)
+	{
+		if (lock_logs(family->logs, wait))
+			locked = family->logs;
+		else if (!wait || !OidIsValid(log_source(log)))
+			return false;
+		CHECK_FOR_INTERRUPTS();
+	}
+	return lock_parts(family, wait);
+}

@@ -1,0 +1,385 @@
+/*
+ * pipeline.c
+ *	  Batches of changed rows in, changes of groups out.
+ *
+ * A batch is worked on a column at a time: the filter, then each key, then one loop for each state.
+ * Plain columns are used where they lie and buckets of fixed width have a loop of their own; any
+ * other expression goes through the executor, row by row.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/expandeddatum.h"
+#include "utils/lsyscache.h"
+
+#include "fold/pipeline.h"
+#include "query/exprs.h"
+#include "series/bucket.h"
+
+/* A key or an aggregate's argument that is not a plain column. */
+typedef struct Derived
+{
+	Expr *expr;
+	Column *column;
+	ExprState *state;
+	const Column *values; /* if it is a bucket on a grid, what is bucketed */
+	BucketGrid grid;
+	Oid type;
+	int16 typlen;
+} Derived;
+
+/* What goes into one state. */
+typedef struct Feed
+{
+	Column *filter; /* NULL if every row does */
+	Column *arguments[STATE_MAX_ARGS];
+} Feed;
+
+struct Pipeline
+{
+	GroupSet *set;
+	ExprContext *context; /* its per-tuple memory lasts for a batch */
+	TupleTableSlot *row;
+	InputBatch *batch;
+
+	ExprState *filter;
+	List *derived;
+	Column **keys;
+	Feed *feeds;
+
+	/* For groups in which some keys play no part. */
+	Column **some_keys;
+	Column *nulls;
+};
+
+static Column *
+source_column(const Pipeline *pipeline, Expr *expr)
+{
+	const InputBatch *batch = pipeline->batch;
+
+	expr = without_relabeling(expr);
+	for (int i = 0; i < batch->ncolumns && IsA(expr, Var); i++)
+	{
+		if (batch->attributes[i]->attnum == ((const Var *) expr)->varattno)
+			return batch->columns[i];
+	}
+	return NULL;
+}
+
+/* The column that will hold the expression's values. */
+static Column *
+add_derived(Pipeline *pipeline, Expr *expr)
+{
+	Column *plain = source_column(pipeline, expr);
+	Derived *derived;
+	ListCell *cell;
+
+	if (plain != NULL)
+		return plain;
+	foreach (cell, pipeline->derived)
+	{
+		if (equal(((Derived *) lfirst(cell))->expr, expr))
+			return ((Derived *) lfirst(cell))->column;
+	}
+
+	derived = palloc0(sizeof(Derived));
+	derived->expr = expr;
+	derived->type = exprType((Node *) expr);
+	derived->typlen = get_typlen(derived->type);
+	derived->column = column_create();
+	derived->state = ExecInitExpr(expr, NULL);
+	if (IsA(expr, FuncExpr) && bucket_call_grid((FuncExpr *) expr, &derived->grid))
+		derived->values = source_column(pipeline, lsecond(((FuncExpr *) expr)->args));
+	pipeline->derived = lappend(pipeline->derived, derived);
+	return derived->column;
+}
+
+/* With all of the row's columns, or just the given ones. */
+InputBatch *
+input_batch_create(TupleDesc desc, const Bitmapset *columns, bool all)
+{
+	InputBatch *batch = palloc0(sizeof(InputBatch));
+
+	batch->desc = desc;
+	batch->attributes = palloc(desc->natts * sizeof(Form_pg_attribute));
+	batch->columns = palloc(desc->natts * sizeof(Column *));
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (!all && !bms_is_member(i + 1, columns))
+			continue;
+		batch->attributes[batch->ncolumns] = TupleDescAttr(desc, i);
+		batch->columns[batch->ncolumns++] = column_create();
+	}
+	return batch;
+}
+
+static Column *
+column_of_nulls(void)
+{
+	Column *column = column_create();
+
+	memset(column->values, 0, BATCH_MAX_ROWS * sizeof(Datum));
+	memset(column->nulls, true, BATCH_MAX_ROWS * sizeof(bool));
+	column->has_nulls = true;
+	return column;
+}
+
+/* It works in, and lasts as long as, the current memory context. */
+Pipeline *
+pipeline_create(GroupSet *set, InputBatch *batch)
+{
+	const ViewPlan *plan = set->plan;
+	Pipeline *pipeline = palloc0(sizeof(Pipeline));
+
+	pipeline->set = set;
+	pipeline->batch = batch;
+	pipeline->context = CreateStandaloneExprContext();
+	pipeline->row = ExecStoreAllNullTuple(MakeSingleTupleTableSlot(batch->desc, &TTSOpsVirtual));
+	pipeline->context->ecxt_scantuple = pipeline->row;
+	batch->memory = pipeline->context->ecxt_per_tuple_memory;
+
+	if (plan->sets != NIL || set->members != NULL)
+	{
+		pipeline->some_keys = palloc(plan->nkeys * sizeof(Column *));
+		pipeline->nulls = column_of_nulls();
+	}
+
+	pipeline->filter = ExecInitQual(plan->filter, NULL);
+	pipeline->keys = palloc(plan->nkeys * sizeof(Column *));
+	for (int i = 0; i < plan->nkeys; i++)
+		pipeline->keys[i] =
+			i == plan->set_key ? column_create() : add_derived(pipeline, plan->keys[i].expr);
+
+	pipeline->feeds = palloc0(plan->npartials * sizeof(Feed));
+	for (int i = 0; i < set->nstates; i++)
+	{
+		Expr *filter = plan->partials[i].filter;
+		ListCell *cell;
+
+		if (filter != NULL)
+			pipeline->feeds[i].filter = add_derived(pipeline, filter);
+		foreach (cell, plan->partials[i].args)
+		{
+			Expr *arg = lfirst(cell);
+
+			/* FILTER may be what keeps an argument from dividing by zero. */
+			if (filter != NULL && !IsA(arg, Var) && !IsA(arg, Const))
+				arg = null_unless(filter, arg);
+			pipeline->feeds[i].arguments[foreach_current_index(cell)] = add_derived(pipeline, arg);
+		}
+	}
+	return pipeline;
+}
+
+static void
+load_row(Pipeline *pipeline, int row)
+{
+	for (int i = 0; i < pipeline->batch->ncolumns; i++)
+	{
+		int position = pipeline->batch->attributes[i]->attnum - 1;
+
+		pipeline->row->tts_values[position] = pipeline->batch->columns[i]->values[row];
+		pipeline->row->tts_isnull[position] = pipeline->batch->columns[i]->nulls[row];
+	}
+}
+
+/* Close the gaps left by rows that fail the filter, and return how many pass. */
+static int
+apply_filter(Pipeline *pipeline, int rows)
+{
+	int kept = 0;
+
+	for (int row = 0; row < rows; row++)
+	{
+		load_row(pipeline, row);
+		if (!ExecQual(pipeline->filter, pipeline->context))
+			continue;
+		for (int i = 0; i < pipeline->batch->ncolumns; i++)
+		{
+			Column *column = pipeline->batch->columns[i];
+
+			column->values[kept] = column->values[row];
+			column->nulls[kept] = column->nulls[row];
+		}
+		kept++;
+	}
+	return kept;
+}
+
+static void
+evaluate_row(Pipeline *pipeline, Derived *derived, int row)
+{
+	Column *column = derived->column;
+	Datum value;
+
+	load_row(pipeline, row);
+	value = ExecEvalExpr(derived->state, pipeline->context, &column->nulls[row]);
+	column->values[row] =
+		column->nulls[row] ? (Datum) 0 : MakeExpandedObjectReadOnly(value, false, derived->typlen);
+	column->has_nulls |= column->nulls[row];
+}
+
+/* Rows mostly come in order of time, so divide only on leaving the bucket of the row before. */
+static void
+evaluate_grid(Pipeline *pipeline, Derived *derived, int rows)
+{
+	const BucketGrid *grid = &derived->grid;
+	const Datum *values = derived->values->values;
+	const bool *nulls = derived->values->nulls;
+	Datum *buckets = derived->column->values;
+	Datum last = 0;
+	int64 start = 0;
+	uint64 width = 0;
+
+	for (int row = 0; row < rows; row++)
+	{
+		/* Narrower types are sign-extended in a Datum. */
+		int64 value = (int64) values[row];
+
+		if (unlikely(nulls[row] || value < grid->min || value > grid->max))
+		{
+			evaluate_row(pipeline, derived, row);
+			continue;
+		}
+		if (value < start || (uint64) value - (uint64) start >= width)
+		{
+			int64 past = (value - grid->origin) % grid->width;
+
+			start = value - (past < 0 ? past + grid->width : past);
+			width = grid->width;
+			last = position_value(start, derived->type);
+		}
+		buckets[row] = last;
+	}
+}
+
+static void
+evaluate(Pipeline *pipeline, Derived *derived, int rows)
+{
+	if (derived->column->has_nulls)
+		memset(derived->column->nulls, 0, BATCH_MAX_ROWS * sizeof(bool));
+	derived->column->has_nulls = false;
+
+	if (derived->values != NULL && FLOAT8PASSBYVAL)
+		evaluate_grid(pipeline, derived, rows);
+	else
+	{
+		for (int row = 0; row < rows; row++)
+			evaluate_row(pipeline, derived, row);
+	}
+}
+
+/* Leave out the rows that fail a FILTER.  A null's value is 0, which is false. */
+static void
+filter_rows(StateRows *rows, int nargs, const Column *filter)
+{
+	char **groups = palloc(rows->count * sizeof(char *));
+	int kept = 0;
+
+	for (int arg = 0; arg < nargs; arg++)
+	{
+		Datum *values = palloc(rows->count * sizeof(Datum));
+		bool *nulls = palloc(rows->count * sizeof(bool));
+
+		for (int row = 0, to = 0; row < rows->count; to += DatumGetBool(filter->values[row++]))
+		{
+			values[to] = rows->values[arg][row];
+			nulls[to] = rows->nulls[arg] != NULL && rows->nulls[arg][row];
+		}
+		rows->values[arg] = values;
+		rows->nulls[arg] = nulls;
+	}
+	for (int row = 0; row < rows->count; kept += DatumGetBool(filter->values[row++]))
+		groups[kept] = rows->groups[row];
+	rows->groups = groups;
+	rows->count = kept;
+}
+
+static void
+update_groups(Pipeline *pipeline, GroupSet *set, Column *const *keys, int count, int sign)
+{
+	DeltaGroup *groups[BATCH_MAX_ROWS];
+
+	groups_change(set, keys, count, groups);
+	for (int i = 0; i < set->nstates; i++)
+	{
+		const StateAggregate *agg = set->plan->partials[i].agg;
+		const Feed *feed = &pipeline->feeds[i];
+		StateRows rows = {count, state_is_reversible(agg) ? sign : 1, (char **) groups,
+						  sign > 0 ? set->offsets[i].added : set->offsets[i].removed};
+
+		/* Whether a value is new to a bag cannot be told until the stored one is at hand. */
+		if (set->plan->partials[i].bag >= 0)
+			continue;
+
+		for (int arg = 0; arg < agg->nargs; arg++)
+		{
+			rows.values[arg] = feed->arguments[arg]->values;
+			rows.nulls[arg] = feed->arguments[arg]->has_nulls ? feed->arguments[arg]->nulls : NULL;
+		}
+		if (feed->filter != NULL)
+			filter_rows(&rows, agg->nargs, feed->filter);
+		agg->kind->update(agg, &rows, set->memory);
+	}
+}
+
+static void
+update_grouping_sets(Pipeline *pipeline, int rows, int sign)
+{
+	const ViewPlan *plan = pipeline->set->plan;
+	ListCell *cell;
+
+	foreach (cell, plan->sets)
+	{
+		for (int row = 0; row < rows; row++)
+			pipeline->keys[plan->set_key]->values[row] = Int32GetDatum(lfirst_int(cell));
+		for (int i = 0; i < plan->nkeys; i++)
+			pipeline->some_keys[i] =
+				plan->keys[i].set_bit & lfirst_int(cell) ? pipeline->nulls : pipeline->keys[i];
+		update_groups(pipeline, pipeline->set, pipeline->some_keys, rows, sign);
+	}
+}
+
+static void
+update_partitions(Pipeline *pipeline, int rows, int sign)
+{
+	const ViewPlan *plan = pipeline->set->plan;
+
+	for (int i = 0; i < plan->nkeys; i++)
+		pipeline->some_keys[i] = plan->keys[i].narrows ? pipeline->keys[i] : pipeline->nulls;
+	update_groups(pipeline, pipeline->set, pipeline->some_keys, rows, sign);
+	update_groups(pipeline, pipeline->set->members, pipeline->keys, rows, sign);
+	groups_make_room(pipeline->set->members);
+}
+
+/* Take in the rows that the batch now has, and free their values. */
+void
+pipeline_run(Pipeline *pipeline, int rows, int sign)
+{
+	GroupSet *set = pipeline->set;
+	MemoryContext caller = MemoryContextSwitchTo(pipeline->batch->memory);
+	ListCell *cell;
+
+	if (pipeline->filter != NULL)
+		rows = apply_filter(pipeline, rows);
+	foreach (cell, pipeline->derived)
+		evaluate(pipeline, lfirst(cell), rows);
+
+	if (set->plan->sets != NIL)
+		update_grouping_sets(pipeline, rows, sign);
+	else if (set->members != NULL)
+		update_partitions(pipeline, rows, sign);
+	else
+		update_groups(pipeline, set, pipeline->keys, rows, sign);
+
+	MemoryContextSwitchTo(caller);
+	ResetExprContext(pipeline->context);
+	groups_make_room(set);
+}
+
+void
+pipeline_end(Pipeline *pipeline)
+{
+	FreeExprContext(pipeline->context, true);
+}
