@@ -34,6 +34,9 @@ MEASURES = [
     Measure("fold into a large group", "into a small one"),
     Measure("wal2json on a table", "pg_fold on a table", at_least=1),
     Measure("wal2json on a view", "pg_fold on a view", at_least=1),
+    Measure("median delay", "max_lag"),
+    Measure("99th percentile", "max_lag", at_most=1),
+    Measure("longest delay", "max_lag"),
 ]
 
 

@@ -184,7 +184,17 @@ def test_passwords_and_host_rules(own_cluster, pg_fold_on, tmp_path):
     rules.write_text("local all postgres trust\nlocal replication reader trust\n")
     cluster.restart()
 
-    arguments = ("-h", cluster.directory, "-p", "5432", "-U", "reader", "-d", "postgres", "--view=v")
+    arguments = (
+        "-h",
+        cluster.directory,
+        "-p",
+        "5432",
+        "-U",
+        "reader",
+        "-d",
+        "postgres",
+        "--view=v",
+    )
     nothing = {"PGHOST": str(tmp_path), "PGPASSFILE": str(tmp_path / "none")}
     refused = pg_fold.catch_up(*arguments, env=nothing, status=2)
     rules.write_text(rules.read_text() + re.search(r"rejects it: (.*\n)", refused.errors)[1])

@@ -148,6 +148,7 @@ def run(module, *args):
 def test_demo_runs_to_its_end(bindir):
     output = run("scripts.demo", "--days=0")
     assert output.count("Right at once") == 3
+    assert '{"op":"update","view":"public.summary"' in output and "equals the view" in output
     assert "asked of 81,000 rows" in output
     assert "\x1b" not in output
 
@@ -177,7 +178,7 @@ def test_demo_redraws_on_a_terminal_and_cleans_up_when_interrupted(bindir):
         ) as demo:
             os.close(device)
             output = b""
-            while b"\x1b[12F" not in output:
+            while b"\x1b[13F" not in output:
                 output += screen.read(4096)
             [pid_file] = Path(temp).glob("*/data/postmaster.pid")
             postmaster = int(pid_file.read_text().split()[0])

@@ -40,8 +40,9 @@ def main() -> int:
     interrupt_on_termination()
     try:
         feed = choose_feed(args)
-        with Cluster({"fsync": "off"}) as cluster, cluster.connect() as conn:
-            Story(conn, feed, Screen(args.pace)).play()
+        settings = {"fsync": "off", "wal_level": "logical"}
+        with Cluster(settings) as cluster, cluster.connect() as conn:
+            Story(cluster, conn, feed, Screen(args.pace)).play()
     except (BadInput, ClusterError, Mismatch, TimeoutError, psycopg.Error) as error:
         print(f"demo: {error}", file=sys.stderr)
         return 1

@@ -61,9 +61,12 @@ class Database:
         _compare(view, self._groups(f"{recent} {newest}", sensor=sensor, since=since))
         return view
 
+    def groups(self) -> list[Group]:
+        return self._groups("SELECT * FROM summary ORDER BY 1, 2")
+
     def check(self) -> int:
         """Compare the whole view with its query, and return the number of groups."""
-        view = self._groups("SELECT * FROM summary ORDER BY 1, 2")
+        view = self.groups()
         _compare(view, self._groups(f"{self.query} ORDER BY 1, 2"))
         return len(view)
 

@@ -1,6 +1,7 @@
 """The demo's scenes, in order."""
 
 import math
+import re
 import textwrap
 import time
 from collections import Counter
@@ -8,10 +9,11 @@ from datetime import timedelta
 
 from psycopg import sql
 
-from scripts.cluster import Connection
+from scripts.cluster import Cluster, Connection
 from scripts.demo.database import Database, Group
 from scripts.demo.feed import WIDTHS, Feed, Reading
 from scripts.demo.screen import BOLD, DIM, GREEN, PLAIN, YELLOW, Line, Screen
+from scripts.demo.subscriber import COMMAND, Subscriber
 
 FRAMES = 60
 FRAME_SECONDS = 0.1
@@ -21,7 +23,8 @@ CHANGE_ROWS = 3
 
 
 class Story:
-    def __init__(self, conn: Connection, feed: Feed, screen: Screen) -> None:
+    def __init__(self, cluster: Cluster, conn: Connection, feed: Feed, screen: Screen) -> None:
+        self.cluster = cluster
         self.db = Database(conn, feed.width)
         self.feed = feed
         self.screen = screen
@@ -30,9 +33,15 @@ class Story:
     def play(self) -> None:
         stream, garbled, late = _hold_back(self.feed)
         self._create_view()
-        self._stream(stream)
-        self._correct(garbled)
-        self._change("A reading arrives late, for an earlier bucket.", _insert(late), late.sensor)
+        with Subscriber(self.cluster) as subscriber:
+            self._subscribe(subscriber)
+            self._stream(stream, subscriber)
+            self._correct(garbled)
+            # The last change is then one that the subscriber gets by itself.
+            self.db.wait_for_worker()
+            heading = "A reading arrives late, for an earlier bucket."
+            self._change(heading, _insert(late), late.sensor)
+            self._compare_copy(subscriber)
         self._compare_times()
 
     def _create_view(self) -> None:
@@ -50,7 +59,13 @@ class Story:
         self.db.wait_for_worker()
         self.screen.pause(READING_SECONDS)
 
-    def _stream(self, readings: list[Reading]) -> None:
+    def _subscribe(self, subscriber: Subscriber) -> None:
+        self._heading("A subscriber asks once, and gets the view's rows and then each change.")
+        self.screen.code(f"$ {' '.join(COMMAND)}")
+        subscriber.await_copy_of(self.db.groups())
+        self.screen.pause(READING_SECONDS)
+
+    def _stream(self, readings: list[Reading], subscriber: Subscriber) -> None:
         self._heading("Readings stream in, and the view moves with every commit.")
         frames = min(FRAMES, len(readings))
         shown: list[Group] = []
@@ -65,7 +80,9 @@ class Story:
             if self.screen.live or frame in (frames // 2, frames):
                 pending = self.db.value("SELECT pending_rows FROM fold.views")
                 status = f"{self.rows:,} rows, {pending:,} not yet folded; equal to the query"
-                self.screen.panel([*self._table(shown, before), Line(f"  {status}", GREEN)])
+                heard = f"{subscriber.changes:,} rows and changes have reached the subscriber"
+                footer = [Line(f"  {status}", GREEN), Line(f"  {heard}", DIM)]
+                self.screen.panel([*self._table(shown, before), *footer])
             self.screen.pause(FRAME_SECONDS - (time.monotonic() - start))
         self.db.conn.execute("ANALYZE readings")
 
@@ -88,6 +105,15 @@ class Story:
         status = f"Right at once, with no refresh: all {self.db.check():,} groups equal the query's"
         self.screen.say(f"  {status}", GREEN)
         self.screen.pause(READING_SECONDS)
+
+    def _compare_copy(self, subscriber: Subscriber) -> None:
+        self.db.wait_for_worker()
+        subscriber.await_copy_of(groups := self.db.groups())
+        self._heading("The subscriber has heard of that too:")
+        self.screen.code(re.sub(r',(?="(key|old|new|mean|pos)":)', ",\n ", subscriber.last_line))
+        status = f"Its copy, made of {subscriber.changes:,} such lines, equals the view"
+        self.screen.say(f"  {status} in all {len(groups):,} groups", GREEN)
+        self.screen.pause(2 * READING_SECONDS)
 
     def _compare_times(self) -> None:
         self.db.wait_for_worker()
