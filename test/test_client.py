@@ -120,9 +120,15 @@ def test_views_and_tables_share_a_stream(db, pg_fold):
     make_view(db, groups=1)
     db.execute('CREATE TABLE "Odd, name" (id int PRIMARY KEY); INSERT INTO "Odd, name" VALUES (1)')
     db.execute("SELECT fold.create_view('w', 'SELECT count(*) FROM t')")
-    program = pg_fold.catch_up("--view=v", "--view=w", '--table="Odd, name"')
-    names = [m.get("view") or m["table"] for m in program.messages]
+    arguments = ("--view=v", "--view=w", '--table="Odd, name"', "--slot=s", "--from=begin")
+    first, again = pg_fold.catch_up(*arguments), pg_fold.catch_up(*arguments)
+    names = [m.get("view") or m["table"] for m in first.messages]
     assert sorted(names) == ['public."Odd, name"', "public.v", "public.w"]
+
+    # No message may pass for a repeat.
+    assert again.ops == ["truncate"] * 3 + ["insert"] * 3
+    positions = [m["pos"] for m in first.messages + again.messages]
+    assert positions == sorted(set(positions))
 
 
 def test_debezium_format(db, pg_fold):

@@ -109,7 +109,7 @@ def test_requests_that_the_server_refuses(db, pg_fold, tmp_path):
         ("--view=missing",): "does not exist",
         ("--view=v", "--filter=nothing > 1"): 'column "nothing"',
         ("--view=v", "--columns=nothing"): '"nothing"',
-        ("--view=hourly", "--slot=s", "--from=begin?"): "invalid input syntax",
+        ("--view=hourly", "--slot=s", "--from=begin?"): "a value of type timestamp with time zone",
         ("--view=unbuilt",): "Call fold.resume or fold.refresh",
         ("--query=SELECT now(), count(*) FROM t",): "now",
         ("--view=v", "--slot=theirs", "--from=begin"): "does not use the output plugin pg_fold",
@@ -120,6 +120,14 @@ def test_requests_that_the_server_refuses(db, pg_fold, tmp_path):
         program = pg_fold.catch_up(*arguments, status=1)
         assert message in program.errors and program.output == ""
     assert slots(db) == ["theirs"]
+
+
+def test_a_misspelt_start_leaves_the_slot_alone(db, pg_fold):
+    make_view(db)
+    pg_fold.catch_up("--view=v", "--slot=s")
+    program = pg_fold.catch_up("--view=v", "--slot=s", "--from=ofset", status=1)
+    assert "Give begin, offset or now" in program.errors and program.output == ""
+    assert pg_fold.catch_up("--view=v", "--slot=s", "--from=offset").output == ""
 
 
 def test_a_full_disk_is_an_error_and_loses_nothing(db, pg_fold):
@@ -145,6 +153,13 @@ def test_the_fixes_for_missing_privileges_work(db, pg_fold):
         assert fix in program.errors
         apply_fix(db, program)
     assert len(pg_fold.catch_up(*arguments).messages) == 6
+
+    arguments = ("--username=A reader", "--query=SELECT count(*) FROM t")
+    program = pg_fold.catch_up(*arguments, status=1)
+    assert 'GRANT CREATE ON SCHEMA public TO "A reader";' in program.errors
+    assert "SELECT and TRIGGER on each table" in program.errors
+    db.execute('GRANT CREATE ON SCHEMA public TO "A reader"; GRANT TRIGGER ON t TO "A reader"')
+    assert len(pg_fold.catch_up(*arguments).messages) == 1
 
 
 def test_the_fixes_for_a_server_that_is_not_set_up_work(own_cluster, pg_fold_on, bindir):

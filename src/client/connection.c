@@ -10,6 +10,7 @@
 #include "client/connection.h"
 
 #define CLOSING_TIME 2000
+#define SLOW_TIME 3000
 
 /*
  * We wait for readers and for other transactions, so no timeout of the role's may apply.  The
@@ -182,8 +183,17 @@ connection_is_alive(Connection *connection)
 static void
 await_result(Connection *connection)
 {
+	Milliseconds slow_at = connection->if_slow != NULL ? clock_now() + SLOW_TIME : NEVER;
+	const char *if_slow = connection->if_slow;
+
+	connection->if_slow = NULL;
 	while (PQisBusy(connection->pg))
 	{
+		if (clock_now() >= slow_at)
+		{
+			log_info("%s", if_slow);
+			slow_at = NEVER;
+		}
 		if (stop_requested())
 		{
 			PGcancel *cancel = PQgetCancel(connection->pg);
@@ -193,7 +203,7 @@ await_result(Connection *connection)
 			PQfreeCancel(cancel);
 			attempt_abandon(OUTCOME_INTERRUPTED);
 		}
-		events_wait(PQsocket(connection->pg), -1, -1, NEVER);
+		events_wait(PQsocket(connection->pg), -1, -1, slow_at);
 		if (!PQconsumeInput(connection->pg))
 			connection_lost(connection);
 	}

@@ -22,6 +22,7 @@ typedef struct Connection
 	PGconn *pg;
 	PGresult *result; /* of the last statement */
 	Buffer sql;
+	const char *if_slow; /* to say if the next statement takes long */
 } Connection;
 
 extern void connection_open(Connection *connection);

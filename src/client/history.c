@@ -9,16 +9,11 @@
 #include "client/stream.h"
 
 #define PAGE_BYTES (1024 * 1024)
+#define FIRST_PAGE_ROWS 4
 #define MAX_PAGE_ROWS 1000
 
 /* How long in all a reader may keep the snapshot open. */
 #define PATIENCE 1000
-
-static const char *
-field(const json_t *object, const char *name)
-{
-	return json_string_value(json_object_get(object, name));
-}
 
 /* Returns false if the view is still being built. */
 static bool
@@ -63,9 +58,9 @@ history_await_views(Stream *stream)
 
 	json_array_foreach (stream->request.relations, i, relation)
 	{
-		const char *name = field(relation, "relation");
+		const char *name = text_field(relation, "relation");
 
-		if (strcmp(field(relation, "kind"), "view") != 0 ||
+		if (strcmp(text_field(relation, "kind"), "view") != 0 ||
 			await_view(&stream->session->control, name))
 			continue;
 		log_info("waiting for view %s to be built", name);
@@ -74,22 +69,21 @@ history_await_views(Stream *stream)
 	}
 }
 
-/* Send a message of our own, which this frees, ahead of all that comes from the new slot. */
+/*
+ * Send a message of our own, which this frees.  Records of the WAL are aligned, so the positions on
+ * either side of the slot's are no transaction's, and are ours to use.
+ */
 static void
-send_ahead(Stream *stream, json_t *object)
+send_own(Stream *stream, Lsn lsn, size_t number, json_t *object)
 {
-	Delivery *delivery = &stream->delivery;
 	char pos[POS_LENGTH + 1];
 	char *text;
 
-	snprintf(pos, sizeof(pos), POS_FORMAT, stream->slot.confirmed, 0);
+	snprintf(pos, sizeof(pos), POS_FORMAT, lsn, (unsigned) number);
 	json_object_set_new(object, "pos", json_string(pos));
 	if ((text = json_dumps(object, JSON_COMPACT)) == NULL)
 		fatal("out of memory");
-
-	/* They share a position, so none must be taken for a repeat. */
-	delivery->last_pos[0] = '\0';
-	delivery_write(delivery, &(Message){text, strlen(text), pos});
+	delivery_write(&stream->delivery, &(Message){text, strlen(text), pos});
 	free(text);
 	json_decref(object);
 }
@@ -100,13 +94,23 @@ truncate_message(const Stream *stream, const json_t *relation)
 	json_int_t now = (json_int_t) time(NULL) * 1000;
 
 	if (!stream->request.debezium)
-		return json_pack("{ss ss}", "op", "truncate", field(relation, "kind"),
-						 field(relation, "relation"));
+		return json_pack("{ss ss}", "op", "truncate", text_field(relation, "kind"),
+						 text_field(relation, "relation"));
 	return json_pack("{ss s{ss ss ss ss ss ss sI sI} sI}", "op", "t", "source", "connector",
 					 "pg_fold", "db", PQdb(stream->session->control.pg), "schema",
-					 field(relation, "schema"), "table", field(relation, "name"), "relation",
-					 field(relation, "relation"), "snapshot", "true", "lsn",
+					 text_field(relation, "schema"), "table", text_field(relation, "name"), "relation",
+					 text_field(relation, "relation"), "snapshot", "true", "lsn",
 					 (json_int_t) stream->slot.confirmed, "ts_ms", now, "ts_ms", now);
+}
+
+static void
+clear_rows(Stream *stream)
+{
+	json_t *relation;
+	size_t i;
+
+	json_array_foreach(stream->request.relations, i, relation)
+		send_own(stream, stream->slot.confirmed - 1, i, truncate_message(stream, relation));
 }
 
 /* Tell the subscriber that what lies before the new slot is lost. */
@@ -117,9 +121,8 @@ history_send_gap(Stream *stream, const char *detail)
 	size_t i;
 
 	json_array_foreach (stream->request.relations, i, relation)
-		send_ahead(stream,
-				   json_pack("{ss ss ss ss}", "op", "gap", field(relation, "kind"),
-							 field(relation, "relation"), "reason", "slot", "detail", detail));
+		send_own(stream, stream->slot.confirmed + 1, i, json_pack("{ss ss ss ss}", "op", "gap", text_field(relation, "kind"),
+							 text_field(relation, "relation"), "reason", "slot", "detail", detail));
 }
 
 /* A slot whose history has failed would only hold back WAL. */
@@ -154,13 +157,17 @@ run(Stream *stream, const char *sql)
 
 /* Returns the size of the next page, or zero after the last. */
 static int
-send_page(Stream *stream, int wanted)
+send_page(Stream *stream, int wanted, bool first)
 {
 	Connection *connection = &stream->session->replication;
 	size_t widest = 1;
 	int rows;
 
 	run(stream, connection_format(connection, "FETCH %d FROM history", wanted));
+
+	/* Not before, so that a history that fails at once leaves the subscriber what it has. */
+	if (first && stream->has_rows)
+		clear_rows(stream);
 	rows = PQntuples(connection->result);
 	for (int row = 0; row < rows; row++)
 	{
@@ -199,7 +206,7 @@ send_rows(void *arg)
 	buffer_printf(&connection->sql, ", '" LSN_FORMAT "')", LSN_ARGS(stream->slot.confirmed));
 	run(stream, connection->sql.data);
 
-	for (int page = 4; (page = send_page(stream, page)) > 0;)
+	for (int page = send_page(stream, FIRST_PAGE_ROWS, true); page > 0; page = send_page(stream, page, false))
 	{
 		delivery->sink->flush(delivery->sink);
 		delivery_wait(delivery, -1, -1, 0);
@@ -233,19 +240,13 @@ history_await_sink(Stream *stream)
 void
 history_send(Stream *stream)
 {
-	Delivery *delivery = &stream->delivery;
-	json_t *relation;
-	size_t i;
 	Outcome outcome;
 
 	history_await_views(stream);
 	slot_set_history_unfinished(&stream->slot, true);
 	slot_create(&stream->slot, true);
 	session_established(stream->session);
-	delivery_restart(delivery, stream->slot.confirmed);
-	if (stream->has_rows)
-		json_array_foreach (stream->request.relations, i, relation)
-			send_ahead(stream, truncate_message(stream, relation));
+	delivery_restart(&stream->delivery, stream->slot.confirmed);
 
 	if ((outcome = attempt(send_rows, stream)) != OUTCOME_DONE)
 	{

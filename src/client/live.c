@@ -116,8 +116,8 @@ report_event(Stream *stream, const Message *message)
 {
 	json_t *event = json_loadb(message->text, message->length, 0, NULL);
 	const char *kind = json_object_get(event, "view") != NULL ? "view" : "table";
-	const char *name = json_string_value(json_object_get(event, kind));
-	const char *detail = json_string_value(json_object_get(event, "detail"));
+	const char *name = text_field(event, kind);
+	const char *detail = text_field(event, "detail");
 
 	if (message_is(message, "drop"))
 		log_warning("%s %s has been dropped", kind, name);

@@ -9,6 +9,7 @@
  */
 #include <stdio.h>
 
+#include "client/diagnose.h"
 #include "client/query_view.h"
 
 #define COMMENT "'Made by pg_fold --query, and dropped once unused. Slots:'"
@@ -93,7 +94,9 @@ create(Connection *control)
 		connection_append_literal(control, options->close_after);
 	}
 	buffer_append_string(&control->sql, ")::oid");
-	remember(RUN_SQL(control, control->sql.data, options->query));
+	if (!TRY_SQL(control, control->sql.data, options->query))
+diagnose_view_refused(control);
+remember(control->result);
 	set_comment(control, COMMENT);
 }
 
@@ -156,7 +159,8 @@ drop_next(Connection *control, Buffer *last)
 			" AND NOT EXISTS (SELECT FROM pg_catalog.pg_replication_slots"
 			"  WHERE slot_name = ANY (slots))"
 			" AND NOT EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory'"
-			"  AND classid = " LOCK_QUERY_VIEW " AND objid = ours.oid)"
+			"  AND classid = " LOCK_QUERY_VIEW " AND objid = ours.oid AND database ="
+ "  (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()))"
 			" ORDER BY oid LIMIT 1",
 			last->data);
 	if (PQntuples(control->result) == 0)

@@ -150,6 +150,28 @@ refuse(const Options *options, Connection *control)
 	diagnose_unreadable(control, &names);
 }
 
+/* A misspelt "offset" passes for a time, and must not get as far as replacing the slot. */
+static void
+check_since(const Request *request, Connection *control, const json_t *relation)
+{
+	const char *type = NULL;
+	json_t *column;
+	size_t i;
+
+	json_array_foreach(json_object_get(relation, "columns"), i, column)
+		if (json_is_true(json_object_get(column, "is_bucket")))
+			type = text_field(column, "type");
+
+	if (type != NULL && TRY_SQL(control, connection_format(control, "SELECT $1::%s", type), request->since))
+		return;
+	log_error("invalid value \"%s\" for --from", request->since);
+	if (type != NULL)
+		log_hint("Give begin, offset, now, or a value of type %s.", type);
+	else
+		log_hint("Give begin, offset or now, since %s has no bucket.", text_field(relation, "relation"));
+	attempt_abandon(OUTCOME_FAILED);
+}
+
 /* Have the server check the request, and say what it will send. */
 void
 request_describe(Request *request, Connection *control, const char *query_view)
@@ -186,6 +208,8 @@ request_describe(Request *request, Connection *control, const char *query_view)
 	request->relations = json_loads(PQgetvalue(control->result, 0, 0), 0, NULL);
 	if (request->relations == NULL)
 		request->relations = json_array();
+	for (size_t i = 0; request->since != NULL && i < json_array_size(request->relations); i++)
+		check_since(request, control, json_array_get(request->relations, i));
 }
 
 /* Of all that decides which rows a subscriber holds.  The order of relations does not. */
@@ -198,6 +222,6 @@ request_fingerprint(const Request *request)
 	size_t i;
 
 	json_array_foreach (request->relations, i, relation)
-		sum += hash_string(json_string_value(json_object_get(relation, "relation")));
+		sum += hash_string(text_field(relation, "relation"));
 	return sum + (options->emit != NULL && strcmp(options->emit, "final") == 0);
 }

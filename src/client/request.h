@@ -46,4 +46,10 @@ extern uint32_t request_fingerprint(const Request *request);
 extern Milliseconds parse_duration(const char *option, const char *text);
 extern void check_query_options(const Options *options);
 
+static inline const char *
+text_field(const json_t *object, const char *name)
+{
+	return json_string_value(json_object_get(object, name));
+}
+
 #endif

@@ -129,9 +129,10 @@ slot_create(Slot *slot, bool with_snapshot)
 
 	if (slot->exists)
 		slot_drop(slot);
-	log_progress("creating slot \"%s\", which waits for open transactions", slot->name);
+	log_progress("creating slot \"%s\"", slot->name);
 	if (with_snapshot)
 		RUN_SQL(replication, "BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ");
+	replication->if_slow = "waiting for the server's open transactions to end, as a new slot must";
 	run_command(
 		slot, connection_format(replication,
 								"CREATE_REPLICATION_SLOT \"%s\"%s LOGICAL pg_fold (SNAPSHOT '%s')",

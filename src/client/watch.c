@@ -196,7 +196,7 @@ connect_and_watch(void *arg)
 		Milliseconds pause;
 
 		refresh(watch);
-		pause = (clock_now() - start) * READING_SHARE;
+		pause = (clock_now() - start + 1) * READING_SHARE;
 		pause = pause > watch->interval ? pause : watch->interval;
 		events_wait(terminal_keyboard(), -1, -1,
 					start + pause < session->deadline ? start + pause : session->deadline);
