@@ -179,9 +179,10 @@ diagnose_view_refused(Connection *control)
 	if (!connection_error_is(control, "42501"))
 		connection_fail(control);
 	connection_report_error(control);
-	RUN_SQL(control,
-			"ROLLBACK; SELECT pg_catalog.format('GRANT CREATE ON SCHEMA %I TO %I;', s, current_user)"
-			" FROM current_schema s WHERE NOT pg_catalog.has_schema_privilege(s, 'CREATE')");
+	RUN_SQL(
+		control,
+		"ROLLBACK; SELECT pg_catalog.format('GRANT CREATE ON SCHEMA %I TO %I;', s, current_user)"
+		" FROM current_schema s WHERE NOT pg_catalog.has_schema_privilege(s, 'CREATE')");
 	if (PQntuples(control->result) > 0)
 		log_hint("As its owner run: %s", PQgetvalue(control->result, 0, 0));
 	log_hint("--query creates a view, for which the role needs SELECT and TRIGGER on each table. "

@@ -98,8 +98,8 @@ truncate_message(const Stream *stream, const json_t *relation)
 						 text_field(relation, "relation"));
 	return json_pack("{ss s{ss ss ss ss ss ss sI sI} sI}", "op", "t", "source", "connector",
 					 "pg_fold", "db", PQdb(stream->session->control.pg), "schema",
-					 text_field(relation, "schema"), "table", text_field(relation, "name"), "relation",
-					 text_field(relation, "relation"), "snapshot", "true", "lsn",
+					 text_field(relation, "schema"), "table", text_field(relation, "name"),
+					 "relation", text_field(relation, "relation"), "snapshot", "true", "lsn",
 					 (json_int_t) stream->slot.confirmed, "ts_ms", now, "ts_ms", now);
 }
 
@@ -109,7 +109,7 @@ clear_rows(Stream *stream)
 	json_t *relation;
 	size_t i;
 
-	json_array_foreach(stream->request.relations, i, relation)
+	json_array_foreach (stream->request.relations, i, relation)
 		send_own(stream, stream->slot.confirmed - 1, i, truncate_message(stream, relation));
 }
 
@@ -121,8 +121,9 @@ history_send_gap(Stream *stream, const char *detail)
 	size_t i;
 
 	json_array_foreach (stream->request.relations, i, relation)
-		send_own(stream, stream->slot.confirmed + 1, i, json_pack("{ss ss ss ss}", "op", "gap", text_field(relation, "kind"),
-							 text_field(relation, "relation"), "reason", "slot", "detail", detail));
+		send_own(stream, stream->slot.confirmed + 1, i,
+				 json_pack("{ss ss ss ss}", "op", "gap", text_field(relation, "kind"),
+						   text_field(relation, "relation"), "reason", "slot", "detail", detail));
 }
 
 /* A slot whose history has failed would only hold back WAL. */
@@ -206,7 +207,8 @@ send_rows(void *arg)
 	buffer_printf(&connection->sql, ", '" LSN_FORMAT "')", LSN_ARGS(stream->slot.confirmed));
 	run(stream, connection->sql.data);
 
-	for (int page = send_page(stream, FIRST_PAGE_ROWS, true); page > 0; page = send_page(stream, page, false))
+	for (int page = send_page(stream, FIRST_PAGE_ROWS, true); page > 0;
+		 page = send_page(stream, page, false))
 	{
 		delivery->sink->flush(delivery->sink);
 		delivery_wait(delivery, -1, -1, 0);

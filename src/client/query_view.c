@@ -95,8 +95,8 @@ create(Connection *control)
 	}
 	buffer_append_string(&control->sql, ")::oid");
 	if (!TRY_SQL(control, control->sql.data, options->query))
-diagnose_view_refused(control);
-remember(control->result);
+		diagnose_view_refused(control);
+	remember(control->result);
 	set_comment(control, COMMENT);
 }
 
@@ -154,15 +154,16 @@ static bool
 drop_next(Connection *control, Buffer *last)
 {
 	RUN_SQL(control, BEGIN_TURN);
-	RUN_SQL(control,
-			"WITH " OUR_VIEWS " SELECT oid, name FROM ours WHERE oid > $1 AND " OWNED
-			" AND NOT EXISTS (SELECT FROM pg_catalog.pg_replication_slots"
-			"  WHERE slot_name = ANY (slots))"
-			" AND NOT EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory'"
-			"  AND classid = " LOCK_QUERY_VIEW " AND objid = ours.oid AND database ="
- "  (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()))"
-			" ORDER BY oid LIMIT 1",
-			last->data);
+	RUN_SQL(
+		control,
+		"WITH " OUR_VIEWS " SELECT oid, name FROM ours WHERE oid > $1 AND " OWNED
+		" AND NOT EXISTS (SELECT FROM pg_catalog.pg_replication_slots"
+		"  WHERE slot_name = ANY (slots))"
+		" AND NOT EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory'"
+		"  AND classid = " LOCK_QUERY_VIEW " AND objid = ours.oid AND database ="
+		"  (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()))"
+		" ORDER BY oid LIMIT 1",
+		last->data);
 	if (PQntuples(control->result) == 0)
 	{
 		RUN_SQL(control, "COMMIT");

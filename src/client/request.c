@@ -158,17 +158,19 @@ check_since(const Request *request, Connection *control, const json_t *relation)
 	json_t *column;
 	size_t i;
 
-	json_array_foreach(json_object_get(relation, "columns"), i, column)
+	json_array_foreach (json_object_get(relation, "columns"), i, column)
 		if (json_is_true(json_object_get(column, "is_bucket")))
 			type = text_field(column, "type");
 
-	if (type != NULL && TRY_SQL(control, connection_format(control, "SELECT $1::%s", type), request->since))
+	if (type != NULL &&
+		TRY_SQL(control, connection_format(control, "SELECT $1::%s", type), request->since))
 		return;
 	log_error("invalid value \"%s\" for --from", request->since);
 	if (type != NULL)
 		log_hint("Give begin, offset, now, or a value of type %s.", type);
 	else
-		log_hint("Give begin, offset or now, since %s has no bucket.", text_field(relation, "relation"));
+		log_hint("Give begin, offset or now, since %s has no bucket.",
+				 text_field(relation, "relation"));
 	attempt_abandon(OUTCOME_FAILED);
 }
 
