@@ -108,9 +108,9 @@ def test_closing_reads_the_rows_that_it_closes_and_no_others(db):
     assert open_rows(db) == before - 10
 
 
-def test_decoder_sees_a_row_closed_once_by_an_update_and_late_rows_inserted_closed(db):
+def test_subscriber_gets_a_built_bucket_once_and_late_rows_as_corrections(db):
     db.execute(TABLES)
-    db.execute("SELECT pg_create_logical_replication_slot('closing', 'test_decoding')")
+    db.execute("SELECT pg_create_logical_replication_slot('closing', 'pg_fold')")
     insert(db, 1)
     create_paused(db, "v", BY_SECOND)
     insert(db, 1, k="late")
@@ -118,13 +118,11 @@ def test_decoder_sees_a_row_closed_once_by_an_update_and_late_rows_inserted_clos
     db.execute("ALTER TABLE m ENABLE TRIGGER ALL")
     refresh(db)
 
-    changes = db.execute(r"""
-        SELECT substring(data FROM ': (\w+):'),
-               ARRAY(SELECT flag[1] FROM regexp_matches(data, 'closed\[boolean\]:(\w+)', 'g') flag)
-        FROM pg_logical_slot_get_changes('closing', NULL, NULL) WHERE data LIKE '%.store_1:%'
+    changes = db.execute("""
+        SELECT message->>'op', message->'key'->>'k', message->'correction'
+        FROM pg_logical_slot_get_changes('closing', NULL, NULL,
+                                         'view', 'public.v', 'emit', 'final'),
+             CAST(data AS jsonb) message
+        WHERE message ? 'key'
     """)
-    assert changes.fetchall() == [
-        ("INSERT", ["false"]),
-        ("UPDATE", ["false", "true"]),
-        ("INSERT", ["true"]),
-    ]
+    assert changes.fetchall() == [("insert", "a", False), ("insert", "late", True)]
