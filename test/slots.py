@@ -56,6 +56,7 @@ class Slot:
         )
 
     def recvlogical_arguments(self, **options):
+        """Older minor releases do not escape a single quote in an option."""
         return [
             *("--dbname", self.conn.info.dbname, "--slot", self.name),
             *("--start", "--no-loop", "--file", "-"),

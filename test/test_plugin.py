@@ -120,7 +120,7 @@ def test_bytes_are_utf8_and_the_same_for_every_reader(cluster, encoded_db, wait_
             [bytes_, 0.1 + 0.2, 'a"b\nç\\'],
         )
         refresh(db, '"vü""e"')
-    options = {"view": '"vü""e"', "filter": "\"é\"\"\" LIKE '%ç%' AND d = '2025-02-01'"}
+    options = {"view": '"vü""e"', "filter": '"é""" LIKE $$%ç%$$ AND d = $$2025-02-01$$'}
     first = slot.raw(**options)
     present = history(db, **options)
 
@@ -210,7 +210,7 @@ def test_a_huge_fold_comes_in_small_messages_and_bounded_memory(cluster, db, wai
     db.execute(f"ALTER DATABASE {db.info.dbname} SET logical_decoding_work_mem = '1MB'")
     create_paused(db, "v", "SELECT x, count(*) AS n FROM m GROUP BY x")
     slot = Slot(db)
-    arguments = slot.recvlogical_arguments(view="v", filter="x::text <> ''")
+    arguments = slot.recvlogical_arguments(view="v", filter="length(x::text) > 0")
     with cluster.spawn("pg_recvlogical", *arguments) as process:
         try:
             db.execute(f"INSERT INTO m (x) SELECT generate_series(1, {groups})")
@@ -321,6 +321,40 @@ def test_history_then_changes_make_the_view_while_writers_run(cluster, dbname, d
         assert positions == sorted(set(positions))
         copy = [tuple(json.loads(row).values()) for row in replay(messages).elements()]
         assert sorted(copy) == expected
+
+
+def test_every_shape_of_view_can_be_replayed(db):
+    db.execute("CREATE TABLE names (k text, name text)")
+    db.execute("INSERT INTO names VALUES ('0', 'zero'), ('1', 'one'), ('1', 'uno')")
+    shapes = {
+        "grouped": ("SELECT k, count(*) AS n FROM m GROUP BY k", True),
+        "rolled": ("SELECT n, count(*) AS groups FROM grouped GROUP BY n", True),
+        "joined": ("SELECT name, count(*) FROM m JOIN names USING (k) GROUP BY name", True),
+        "sets": ("SELECT k, count(*) FROM m GROUP BY ROLLUP (k)", False),
+        "staged": ("SELECT max(n) FROM (SELECT count(*) AS n FROM m GROUP BY k) s", True),
+        "ranked": ("SELECT k, rank() OVER (ORDER BY count(*)) FROM m GROUP BY k", True),
+        "plain": ("SELECT k, x::int % 2 AS odd FROM m", False),
+    }
+    slot, generator = Slot(db), random.Random(0)
+    for name, (definition, _) in shapes.items():
+        create_paused(db, name, definition)
+    for _ in range(10):
+        for _ in range(6):
+            insert(db, generator.randrange(8), k=generator.choice([None, "0", "1", "2"]))
+        db.execute("DELETE FROM m WHERE x = %s", [generator.randrange(8)])
+        for name in shapes:
+            refresh(db, name)
+
+    messages = body(slot.take(view=", ".join(shapes)))
+    for name, (definition, unique) in shapes.items():
+        rows = db.execute(f"SELECT to_json(q)::text FROM ({definition}) q")
+        expected = Counter(json.dumps(parse(row)) for (row,) in rows)
+        assert replay(m for m in messages if m["view"] == f"public.{name}") == expected, name
+        assert replay(history(db, view=name)) == expected, name
+        described = "SELECT bool_and(unique_key) FROM fold.stream_describe(%s)"
+        assert value(db, described, ["view", name]) == unique, name
+        keys = [json.dumps(message["key"]) for message in history(db, view=name)]
+        assert not unique or len(set(keys)) == len(keys), name
 
 
 def test_messages_do_not_depend_on_where_decoding_starts(db, connect):
