@@ -192,6 +192,34 @@ def test_query_reuses_a_view_of_the_same_definition(db, pg_fold):
     assert query_views(db) == ["v"]
 
 
+WIDER_QUERIES = [
+    "SELECT a.k, count(*) AS n FROM t a JOIN t b ON a.k = b.x GROUP BY 1",
+    "SELECT b.k, count(*) AS n FROM t a JOIN t b ON a.k = b.x GROUP BY 1",
+    "SELECT k % 2 AS odd, max(s) FROM v GROUP BY 1",
+    "SELECT k % 2 AS odd FROM t WHERE x > 1",
+    "SELECT k FROM t UNION ALL SELECT x FROM t",
+    "SELECT k, count(*) FROM (SELECT k FROM t WHERE x > 1) u GROUP BY ROLLUP (k)",
+]
+
+
+def test_joins_duplicates_and_views_on_views(db, pg_fold):
+    make_view(db)
+    runs = []
+    for number, query in enumerate(WIDER_QUERIES):
+        db.execute("SELECT fold.create_view(%s, %s)", [f"w{number}", query])
+        runs.append(pg_fold.catch_up("--query", query, f"--slot=s{number}"))
+        assert f"using view w{number}" in runs[-1].errors
+    touch(db, 5)
+    db.execute("DELETE FROM t WHERE k = 3")
+
+    for number, query in enumerate(WIDER_QUERIES):
+        refresh(db, f"w{number}")
+        changes = pg_fold.catch_up("--query", query, f"--slot=s{number}")
+        assert Copy(runs[number], changes).equals(db, query), query
+        shown = pg_fold("watch", f"w{number}", "--duration=0").finish().output
+        assert f"({db.execute(query).rowcount} rows)" in shown
+
+
 def test_views_of_shows_only_what_may_be_read(db, connect):
     make_view(db)
     db.execute("CREATE ROLE reader LOGIN")

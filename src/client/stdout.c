@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -38,7 +37,7 @@ typedef struct StdoutSink
 	Batch writing;
 	int error;
 	pthread_t thread;
-	Bell start;
+	Bell start; /* with "busy" unset, ends the thread */
 	Bell done;
 } StdoutSink;
 
@@ -102,9 +101,8 @@ write_batches(void *arg)
 {
 	StdoutSink *self = arg;
 
-	for (;;)
+	for (bell_await(&self->start); self->busy; bell_await(&self->start))
 	{
-		bell_await(&self->start);
 		self->error = write_batch(self);
 		bell_ring(&self->done);
 	}
@@ -170,7 +168,10 @@ stdout_close(Sink *sink)
 {
 	StdoutSink *self = (StdoutSink *) sink;
 
-	pthread_cancel(self->thread);
+	/* A write that is blocked ends with the process. */
+	if (self->busy)
+		return;
+	bell_ring(&self->start);
 	pthread_join(self->thread, NULL);
 	buffer_free(&self->filling.lines);
 	buffer_free(&self->writing.lines);
