@@ -211,6 +211,8 @@ merge_config(Options *options, CommandId command)
 		{
 			if (*FIELD(char *, options, option) == NULL)
 				*FIELD(char *, options, option) = *FIELD(char *, &beneath, option);
+			else
+				free(*FIELD(char *, &beneath, option));
 		}
 		else
 		{
