@@ -12,6 +12,7 @@
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
@@ -44,10 +45,15 @@ typedef bool TU_UpdateIndexes;
 #define compat_lend_permissions(pstate, query) ((void) 0)
 #define compat_permissions(item) ((item)->p_rte)
 #define compat_permission_list(query) ((query)->rtable)
+#define compat_table_permissions(query, entry) (entry)
 typedef RangeTblEntry RTEPermissionInfo;
 
 /* PG16 marks a Var with the outer joins that can make it null. */
 #define compat_set_nulled_by(var, join) ((void) 0)
+
+/* PG16 counts the settings as it lists them. */
+#define compat_get_settings(list, count)                                                           \
+	((list) = get_guc_variables(), (count) = GetNumConfigOptions())
 
 #else
 
@@ -62,9 +68,11 @@ typedef RangeTblEntry RTEPermissionInfo;
 #define compat_lend_permissions(pstate, query) ((pstate)->p_rteperminfos = (query)->rteperminfos)
 #define compat_permissions(item) ((item)->p_perminfo)
 #define compat_permission_list(query) ((query)->rteperminfos)
+#define compat_table_permissions(query, entry) getRTEPermissionInfo((query)->rteperminfos, entry)
 
 #define compat_set_nulled_by(var, join)                                                            \
 	((var)->varnullingrels = (join) != 0 ? bms_make_singleton(join) : NULL)
+#define compat_get_settings(list, count) ((list) = get_guc_variables(&(count)))
 
 #endif
 
@@ -113,6 +121,10 @@ typedef RangeTblEntry RTEPermissionInfo;
 #define flatten_group_exprs(root, query, node) (node)
 #define expand_generated_columns_in_expr(node, rel, index) (node)
 #define compat_is_virtual(attribute) false
+#define compat_group_exprs(entry) ((void) (entry), (List **) NULL)
+
+/* PG18 lets NOT NULL be NOT VALID. */
+#define compat_is_not_null(desc, i) (TupleDescAttr(desc, i)->attnotnull)
 
 /* PG18 records the direction of a sort, besides its operator. */
 #define compat_set_descending(clause) ((void) 0)
@@ -124,6 +136,9 @@ typedef RangeTblEntry RTEPermissionInfo;
 #include "commands/explain_state.h"
 
 #define compat_is_virtual(attribute) ((attribute)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+#define compat_group_exprs(entry) ((entry)->rtekind == RTE_GROUP ? &(entry)->groupexprs : NULL)
+#define compat_is_not_null(desc, i)                                                                \
+	(TupleDescCompactAttr(desc, i)->attnullability == ATTNULLABLE_VALID)
 #define compat_set_descending(clause) ((clause)->reverse_sort = true)
 #endif
 

@@ -11,6 +11,7 @@
 #include "catalog/wakeup.h"
 #include "query/cache.h"
 #include "read/pending.h"
+#include "rewrite/rewrite.h"
 
 PG_MODULE_MAGIC;
 
@@ -23,5 +24,6 @@ _PG_init(void)
 	view_cache_init();
 	capture_init();
 	pending_init();
+	rewrite_init();
 	MarkGUCPrefixReserved("fold");
 }

@@ -108,10 +108,17 @@ is_long(const Ruler *ruler)
 	return ruler->monthly || ruler->width >= USECS_PER_DAY;
 }
 
+static bool apply_to_instant(Bucketing *inner, Ruler ruler, const pg_tz *zone, ClockRule rule);
+
 /* Bucket a key that is a wall time or a number. */
 static bool
 apply_ruler(Bucketing *inner, Ruler ruler)
 {
+	if (inner->awaits_ruler)
+	{
+		inner->awaits_ruler = false;
+		return apply_to_instant(inner, ruler, zone_named(inner->key_zone), CLOCK_SHOWN);
+	}
 	if (ruler_nests(&inner->ruler, &ruler, 0))
 	{
 		inner->ruler = ruler;
@@ -179,7 +186,10 @@ instant_to_wall(Bucketing *inner, Const *name)
 
 	inner->key_zone = name;
 	if (!inner->is_identity)
-		return zone == inner->zone && is_long(&inner->ruler);
+	{
+		inner->awaits_ruler = zone != inner->zone || !is_long(&inner->ruler);
+		return true;
+	}
 	inner->is_identity = false;
 	inner->zone = zone;
 	inner->rule = CLOCK_SHOWN;
@@ -207,7 +217,7 @@ wall_to_instant(Bucketing *inner, Const *name)
 	const pg_tz *zone = zone_named(name);
 	long offset;
 
-	if (zone == NULL)
+	if (zone == NULL || inner->awaits_ruler)
 		return false;
 	if (inner->zone != NULL)
 		return zone == inner->zone;
@@ -263,15 +273,15 @@ apply(Bucketing *inner, const FuncExpr *call)
 	}
 }
 
-Bucketing *
-bucketing_of(const Expr *function)
+static Bucketing *
+follow(const Expr *function)
 {
 	const FuncExpr *call = (const FuncExpr *) function;
 	Bucketing *bucketing = NULL;
 	ListCell *cell;
 
 	if (IsA(function, RelabelType))
-		return bucketing_of(((const RelabelType *) function)->arg);
+		return follow(((const RelabelType *) function)->arg);
 	if (IsA(function, CaseTestExpr))
 	{
 		Oid type = getBaseType(exprType((const Node *) function));
@@ -286,12 +296,20 @@ bucketing_of(const Expr *function)
 	foreach (cell, IsA(function, FuncExpr) ? call->args : NIL)
 	{
 		if (!IsA(lfirst(cell), Const))
-			bucketing = bucketing_of(lfirst(cell));
+			bucketing = follow(lfirst(cell));
 	}
 	if (bucketing == NULL || !apply(bucketing, call))
 		return NULL;
 	bucketing->key_type = call->funcresulttype;
 	return bucketing;
+}
+
+Bucketing *
+bucketing_of(const Expr *function)
+{
+	Bucketing *bucketing = follow(function);
+
+	return bucketing != NULL && !bucketing->awaits_ruler ? bucketing : NULL;
 }
 
 Bucketing

@@ -31,7 +31,8 @@ typedef struct Bucketing
 	Ruler ruler;
 	const pg_tz *zone; /* on whose clock the ruler lies; NULL if on the column's own values */
 	ClockRule rule;
-	int64 since; /* nothing is known of earlier values */
+	bool awaits_ruler; /* within bucketing.c: the key is the wall time of an inner bucket */
+	int64 since;	   /* nothing is known of earlier values */
 
 	/* These convert between instants and wall times, and are NULL where that is not needed. */
 	Const *key_zone;	/* if the key is a wall time, but has been an instant */

@@ -21,7 +21,7 @@
 enum
 {
 	FDW_KEY_CONDITIONS,
-	FDW_PLAIN_COLUMNS,	  /* those that it asks for, from 0; NIL unless it is plain */
+	FDW_COLUMNS,		  /* those that it asks for, from 0 */
 	FDW_PLAIN_CONDITIONS, /* further ones, with nothing left to compute */
 };
 

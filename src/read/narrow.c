@@ -84,12 +84,11 @@ narrow_source(const ViewPlan *plan, List *columns)
 {
 	ViewPlan *narrow = narrow_results(plan, columns);
 	Bitmapset *partials = NULL;
-	bool has_results = false;
+	bool has_dependent_keys = false;
 	ListCell *cell;
 
 	foreach (cell, columns)
 	{
-		has_results |= lfirst_int(cell) >= plan->nkeys && lfirst_int(cell) < plan->nresults;
 		if (plan->state_column >= 0 && lfirst_int(cell) >= plan->state_column)
 			partials = bms_add_member(partials, lfirst_int(cell) - plan->state_column);
 	}
@@ -105,13 +104,15 @@ narrow_source(const ViewPlan *plan, List *columns)
 			partials = bms_add_member(partials, plan->partials[aggregate->partial].bag);
 	}
 
+	for (int i = 0; i < plan->nkeys; i++)
+		has_dependent_keys |= plan->keys[i].grouping == NULL;
 	narrow->keys = duplicate(plan->keys, plan->nkeys * sizeof(PlanKey));
 	for (int i = 0; i < plan->nkeys; i++)
 	{
 		PlanKey *key = &narrow->keys[i];
 
-		if (!has_results && !list_member_int(columns, i) &&
-			(plan->timeline == NULL || plan->timeline->key != i) && !IsA(key->expr, Var))
+		if (!list_member_int(columns, i) && (plan->timeline == NULL || plan->timeline->key != i) &&
+			!(has_dependent_keys && IsA(key->expr, Var)))
 		{
 			key->expr = null_like((Node *) key->expr);
 			key->grouping = NULL;
@@ -124,8 +125,14 @@ narrow_source(const ViewPlan *plan, List *columns)
 	narrow->partials = duplicate(plan->partials, plan->npartials * sizeof(PlanPartial));
 	for (int i = 0; i < plan->npartials; i++)
 	{
-		if (!bms_is_member(i, partials))
-			narrow->partials[i].filter = (Expr *) makeBoolConst(false, false);
+		PlanPartial *partial = &narrow->partials[i];
+
+		if (bms_is_member(i, partials))
+			continue;
+		partial->filter = (Expr *) makeBoolConst(false, false);
+		partial->args = list_copy(partial->args);
+		foreach (cell, partial->args)
+			lfirst(cell) = null_like(lfirst(cell));
 	}
 	return narrow;
 }

@@ -226,15 +226,13 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 }
 
 static List *
-plain_columns(const RelOptInfo *rel, List *clauses)
+used_columns(const RelOptInfo *rel, List *clauses)
 {
 	Bitmapset *used = NULL;
 	List *columns = NIL;
 	int member = -1;
 
 	pull_varattnos((Node *) list_make2(rel->reltarget->exprs, clauses), rel->relid, &used);
-	if (!bms_is_member(rel->max_attr - FirstLowInvalidHeapAttributeNumber, used))
-		return NIL;
 	while ((member = bms_next_member(used, member)) >= 0)
 	{
 		if (member + FirstLowInvalidHeapAttributeNumber > 0)
@@ -285,8 +283,9 @@ make_scan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *path, List
 		  List *clauses, Plan *outer)
 {
 	List *quals = extract_actual_clauses(clauses, false);
-	List *columns = plain_columns(rel, quals);
-	List *further = columns != NIL && view_of(rel) != NULL ? plain_conditions(rel, quals) : NIL;
+	List *columns = used_columns(rel, quals);
+	bool plain = list_member_int(columns, rel->max_attr - 1);
+	List *further = plain && view_of(rel) != NULL ? plain_conditions(rel, quals) : NIL;
 	List *conditions = NIL;
 	List *values = NIL;
 	ListCell *cell;

@@ -34,7 +34,8 @@ typedef struct GroupScan
 	TupleTableSlot *slot;
 	TupleDesc filled_desc; /* the leading columns, which have values */
 
-	/* Of a plain scan, and otherwise NIL. */
+	bool plain;
+	bool narrowed; /* it computes only these columns */
 	List *columns;
 	List *plain_conditions;
 
@@ -62,14 +63,23 @@ describe_rows(const GroupScan *scan, Relation table)
 	TupleDesc desc = RelationGetDescr(table);
 
 	if (!scan->wants_handle)
-		layout_check(plan, table, scan->columns != NIL ? plan->store_desc->natts : plan->nresults);
-	if (scan->wants_handle || scan->columns != NIL)
+		layout_check(plan, table, scan->plain ? plan->store_desc->natts : plan->nresults);
+	if (scan->wants_handle || scan->plain)
 		return desc;
 
 	desc = CreateTemplateTupleDesc(plan->nresults);
 	for (int i = 1; i <= plan->nresults; i++)
 		TupleDescCopyEntry(desc, (AttrNumber) i, RelationGetDescr(table), (AttrNumber) i);
 	return desc;
+}
+
+/* Then it serves a view that merges its groups, and no error in other columns may get through. */
+static bool
+is_below_plain_scan(const Pending *pending)
+{
+	const ViewPlan *plan = pending->view->plan;
+
+	return pending->plain && plan->kind == PLAN_GROUPS && plan->sets == NIL && plan->having == NULL;
 }
 
 static void
@@ -91,9 +101,11 @@ begin_scan(ForeignScanState *node, int eflags)
 		return;
 
 	node->fdw_state = scan;
-	scan->columns = private_list(node, FDW_PLAIN_COLUMNS);
+	scan->columns = private_list(node, FDW_COLUMNS);
+	scan->plain = list_member_int(scan->columns, RelationGetNumberOfAttributes(table) - 1);
 	scan->plain_conditions = private_list(node, FDW_PLAIN_CONDITIONS);
-	scan->pending = pending_attach(view, estate, scan->columns != NIL);
+	scan->pending = pending_attach(view, estate, scan->plain);
+	scan->narrowed = scan->plain || is_below_plain_scan(scan->pending);
 	scan->filled_desc = describe_rows(scan, table);
 	scan->values = ExecInitExprList(((ForeignScan *) node->ss.ps.plan)->fdw_exprs, &node->ss.ps);
 	scan->rows = tuplestore_begin_heap(false, false, work_mem);
@@ -165,10 +177,6 @@ emit_plain(GroupScan *scan, const Row *row)
 	bool *nulls = memset(palloc(count * sizeof(bool)), true, count * sizeof(bool));
 	ListCell *cell;
 
-	/* With its keys narrowed away, a query of no rows gives a group. */
-	if (row == &finisher->row && plan->nkeys > 0 && finisher_row_count(finisher) == 0)
-		return;
-
 	foreach (cell, scan->columns)
 	{
 		int column = lfirst_int(cell);
@@ -204,7 +212,12 @@ emit(GroupScan *scan, const Row *row)
 {
 	if (row == NULL)
 		return;
-	if (scan->columns != NIL)
+
+	/* With its keys narrowed away, a query of no rows gives a group. */
+	if (scan->narrowed && row == &scan->finisher->row && scan->finisher->plan->nkeys > 0 &&
+		finisher_row_count(scan->finisher) == 0)
+		return;
+	if (scan->plain)
 		emit_plain(scan, row);
 	else
 		row_each_copy(scan->pending->view->plan, row, emit_copy, scan);
@@ -236,9 +249,9 @@ compute_changed(GroupScan *scan, List *conditions, Span buckets, DeltaGroup **ca
 				   .store = store,
 				   .snapshot = snapshot,
 				   .access = &pending->access,
-				   .finisher = finisher_create(
-					   scan->columns != NIL ? narrow_results(plan, scan->columns) : plan,
-					   store_spill(store), false),
+				   .finisher =
+					   finisher_create(scan->narrowed ? narrow_results(plan, scan->columns) : plan,
+									   store_spill(store), false),
 				   .buckets = spans_clip(pending->trusted, buckets),
 				   .key_filter = ExecInitQual(conditions, NULL),
 				   .source_conditions = source_conditions(pending, conditions),
@@ -260,8 +273,7 @@ compute_untrusted(GroupScan *scan, List *conditions, SpanSet buckets)
 	Pending *pending = scan->pending;
 	ViewPlan *plan = pending->view->plan;
 	Recompute job = {
-		finisher_create(scan->columns != NIL ? narrow_source(plan, scan->columns) : plan, NULL,
-						false),
+		finisher_create(scan->narrowed ? narrow_source(plan, scan->columns) : plan, NULL, false),
 		pending->snapshot,
 		&pending->access,
 		buckets,

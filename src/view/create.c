@@ -18,6 +18,7 @@
 #include "nodes/nodeFuncs.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/varlena.h"
@@ -276,6 +277,23 @@ create_relations(RangeVar *name, Query *query, const ViewPlan *plan, const FoldO
 	return relid;
 }
 
+/* Saved plans for queries of the tables may do better with the new view. */
+static void
+invalidate_plans(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source_is_table(source))
+			CacheInvalidateRelcacheByRelid(source->relid);
+		else
+			invalidate_plans(source_plan(source));
+	}
+}
+
 Datum
 fold_create_view(PG_FUNCTION_ARGS)
 {
@@ -301,6 +319,7 @@ fold_create_view(PG_FUNCTION_ARGS)
 	foreach (cell, tables)
 		source_sync_capture(log_find(lfirst_oid(cell)));
 
+	invalidate_plans(plan);
 	wakeup_at_commit(true);
 	PG_RETURN_OID(relid);
 }
