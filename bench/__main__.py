@@ -5,7 +5,7 @@ import sys
 
 import psycopg
 
-from bench import decoding, latency, report
+from bench import decoding, latency, report, rewriting
 from bench.groups import NEW_VALUES, Groups
 from bench.workload import DEVICES, WIDTHS, Timings, Workload, WrongResult
 from scripts.cluster import Cluster, ClusterError, Settings, interrupt_on_termination
@@ -53,6 +53,8 @@ def run(cluster: Cluster, rows: int, rounds: int) -> None:
     groups.verify()
     print(f"\nDistinct count, median and mode: {NEW_VALUES} values into {large:,} and {small:,}")
     print(report.table(timings))
+
+    rewriting.run(cluster, 5 * rows, rounds)
 
 
 def main() -> int:

@@ -32,6 +32,8 @@ MEASURES = [
     Measure("GROUP BY", "view read"),
     Measure("fold.stats", "avg and stddev", at_most=1.3),
     Measure("fold into a large group", "into a small one"),
+    Measure("month from the table", "from views", at_least=50),
+    Measure("planning with rewriting", "without", at_most=1.02),
     Measure("wal2json on a table", "pg_fold on a table", at_least=1),
     Measure("wal2json on a view", "pg_fold on a view", at_least=1),
     Measure("median delay", "max_lag"),
