@@ -109,6 +109,16 @@ list_has(const StringList *list, int count, const char *text)
 	return false;
 }
 
+static bool
+lists_equal(const StringList *a, const StringList *b)
+{
+	bool equal = a->count == b->count;
+
+	for (int i = 0; i < a->count && equal; i++)
+		equal = strcmp(a->items[i], b->items[i]) == 0;
+	return equal;
+}
+
 Router
 router_create(const Options *options)
 {
@@ -221,11 +231,12 @@ router_describe(const Router *router, Route *route, json_t *description)
 {
 	const StringList *chosen = &router->chosen_key;
 	bool unique = json_is_true(json_object_get(description, "unique_key"));
+	bool known = route->columns != NULL;
+	StringList earlier = route->key;
 
 	json_decref(route->columns);
 	route->columns = json_incref(json_object_get(description, "columns"));
 	route->chosen_key = chosen->count > 0;
-	list_free(&route->key);
 	route->key = (StringList){0};
 
 	for (int i = 0; i < chosen->count; i++)
@@ -242,6 +253,13 @@ router_describe(const Router *router, Route *route, json_t *description)
 		else if (in_key(column))
 			unique &= list_has(chosen, chosen->count, column_name(column));
 	}
+	if (known && route->tombstones && !lists_equal(&earlier, &route->key))
+	{
+		log_warning("the key of %s has changed, so no tombstone will match its earlier records",
+					route->relation);
+		log_hint("Start again with --from=begin, which clears topic \"%s\" first.", route->topic);
+	}
+	list_free(&earlier);
 
 	if (router->tombstones != TOMBSTONES_AUTO)
 		return;

@@ -14,7 +14,7 @@
 #include "client/kafka_sweep.h"
 
 /* Beyond this we delete the keys seen so far, and at worst delete some of them again later. */
-#define MAX_KEY_BYTES ((size_t) 32 * 1024 * 1024)
+#define MAX_KEY_BYTES ((size_t) 16 * 1024 * 1024)
 #define KEY_OVERHEAD 100
 
 #define RECORDS_AT_A_TIME 10000

@@ -33,6 +33,8 @@ listener.name.sasl_plaintext.plain.sasl.jaas.config=\
     org.apache.kafka.common.security.plain.PlainLoginModule required user_{user}="{password}";
 log.dirs={directory}/data
 num.partitions={partitions}
+# Such topics refuse more records. No segment gets old enough to be compacted in a test.
+log.cleanup.policy=compact
 offsets.topic.replication.factor=1
 log.cleaner.dedupe.buffer.size=2097152
 # A killed broker cannot register again until its session has expired.

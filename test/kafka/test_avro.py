@@ -7,6 +7,7 @@ import subprocess
 from datetime import UTC, date, datetime
 
 import pytest
+from hourly import TABLES, create_paused, insert, refresh
 
 from kafka.broker import free_addresses
 from kafka.registry import Registry
@@ -106,8 +107,8 @@ def test_records_have_the_members_of_json(db, feed, registry_url):
     stream = feed("--table=t").use_avro(registry_url).start().live()
     db.execute("UPDATE t SET n = 2; DELETE FROM t")
 
-    insert, update, delete = stream.decoded(3)
-    assert insert[2]["new"] == {"id": 1, "n": 1, "large": "x" * 9000}
+    first, update, delete = stream.decoded(3)
+    assert first[2]["new"] == {"id": 1, "n": 1, "large": "x" * 9000}
     assert update[2] == {
         "op": "update",
         "relation": "public.t",
@@ -119,6 +120,21 @@ def test_records_have_the_members_of_json(db, feed, registry_url):
         "pos": stream.records()[1].headers["pg_fold.pos"],
     }
     assert delete == ("delete", {"id": 1}, None)
+
+
+def test_corrections_are_marked(db, feed, registry_url):
+    db.execute(TABLES)
+    insert(db, 1)
+    create_paused(db)
+    stream = feed("--view=v", "--emit=final", "--columns=s").use_avro(registry_url).start().live()
+    insert(db, 2)
+    refresh(db)
+
+    key = {"b": datetime(2025, 1, 10, 10, tzinfo=UTC), "k": "a"}
+    assert [(k, v["correction"], v["old"], v["new"]) for _, k, v in stream.decoded(2)] == [
+        (key, False, None, {"s": "1"}),
+        (key, True, {"s": "1"}, {"s": "3"}),
+    ]
 
 
 def test_odd_names_and_no_key(db, feed, registry_url):

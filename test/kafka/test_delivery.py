@@ -16,6 +16,8 @@ from kafka.feed import Feed, compacted, without_repeats
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, body text); INSERT INTO t VALUES (1, 'one');"
 
+PROMPT = "-Xreconnect.backoff.max.ms=200"
+
 QUERY = """
     SELECT k, j, count(*) AS n, sum(x) AS s, max(x) AS peak FROM m GROUP BY k, j HAVING count(*) < 4
 """
@@ -62,8 +64,8 @@ def test_replay_reproduces_the_view_through_failures(own_cluster, pg_fold_on, br
         conn.execute("INSERT INTO m SELECT i / 30, i % 30, i FROM generate_series(0, 899) i")
         create_live(conn, "v", QUERY)
     streams = [
-        Feed(pg_fold, broker, "--view=v"),
-        Feed(pg_fold, broker, "--view=v").use_avro(registry_url),
+        Feed(pg_fold, broker, "--view=v", PROMPT),
+        Feed(pg_fold, broker, "--view=v", PROMPT).use_avro(registry_url),
     ]
 
     def carry_on():
@@ -113,10 +115,16 @@ def test_slot_and_memory_hold_still_while_the_broker_is_down(own_cluster, pg_fol
     with cluster.connect() as conn:
         conn.execute("CREATE TABLE t (id int PRIMARY KEY, body text)")
         options = ["--table=t", "-Xqueue.buffering.max.kbytes=4096", "-Xcompression.type=lz4"]
-        stream = Feed(pg_fold, broker, *options).start().live()
+        stream = Feed(pg_fold, broker, *options, PROMPT).start().live()
+        stopped = Feed(pg_fold, broker, "--table=t", "--filter=id = 0").start().live()
+        limited = Feed(pg_fold, broker, "--table=t", "-Xmessage.timeout.ms=1000").start().live()
         broker.kill()
         conn.execute("INSERT INTO t VALUES (0, '')")
         first = value(conn, "SELECT pg_current_wal_flush_lsn()")
+        assert "Message timed out" in limited.failure()
+        stopped.stop()
+        assert not stopped.has_passed(first)
+
         conn.execute(
             "INSERT INTO t SELECT i, repeat('x', %s) FROM generate_series(1, %s) i",
             [megabytes * 1_000_000 // rows, rows],
@@ -132,6 +140,7 @@ def test_slot_and_memory_hold_still_while_the_broker_is_down(own_cluster, pg_fol
 
         broker.start()
         stream.until(lambda: stream.has_passed(last))
+    assert len(stopped.start().records(1)) == 1
     assert resident_kilobytes(stream.program) < megabytes * 700
     assert len(broker.read(stream.topic)) == rows + 1
     assert "Kafka is acknowledging records again" in stream.log()
@@ -193,16 +202,16 @@ def test_settings_come_from_a_file_and_stay_secret(db, feed, broker, tmp_path):
         kafka-option = sasl.password={PASSWORD}
     """)
     stream = feed(f"--config={config}", f"--kafka={broker.sasl_address}", "-Xdebug=all")
-    log = stream.start(f"-Xsasl.password=not-{PASSWORD}").failure(2)
-    assert "could not connect to Kafka" in log
-    assert "Authentication failed" in log
+    refused = feed(*stream.options, f"-Xsasl.password=not-{PASSWORD}").start()
 
     # A sweep reads with the same settings.
     stream.start().live()
     db.execute("TRUNCATE t")
     assert [op for op, _, _ in stream.decoded(2)] == ["insert", "truncate"]
     stream.stop()
-    assert PASSWORD not in log + stream.log()
+    assert "could not connect to Kafka" in refused.failure(2)
+    assert "Authentication failed" in refused.log()
+    assert PASSWORD not in refused.log() + stream.log()
 
 
 @pytest.mark.parametrize("setting", ["acks=1", "enable.idempotence=false"])

@@ -151,14 +151,18 @@ def test_truncate_and_drop_delete_each_live_key(db, feed):
     assert compacted(stream.broker.read(stream.topic)) == []
 
 
-def test_history_read_again_leaves_no_stale_row(db, feed):
-    db.execute("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
-    stream = feed("--table=t").start().live()
+def test_history_read_again_clears_records_under_an_old_key(db, feed):
+    db.execute(PEOPLE + "INSERT INTO people VALUES (2, 'b', 'x')")
+    stream = feed("--table=people").start().live()
+    db.execute("ALTER TABLE people DROP CONSTRAINT people_pkey, ADD PRIMARY KEY (mail)")
+    db.execute("DELETE FROM people WHERE id = 1")
+    stream.records(3)
+    assert "the key of public.people has changed" in stream.log()
+
     stream.stop()
-    db.execute("DELETE FROM t WHERE id = 1")
     stream.start("--from=begin").live()
     rows = compacted(stream.broker.read(stream.topic))
-    assert [json.loads(value)["new"] for value in rows] == [{"id": 2}]
+    assert [json.loads(value)["new"] for value in rows] == [person(2, "b", "x")]
 
 
 @pytest.mark.parametrize("partitioner", [None, "consistent_random", "fnv1a"])
