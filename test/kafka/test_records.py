@@ -74,6 +74,17 @@ def test_rows_that_share_a_key_get_no_tombstone(db, feed):
     assert stream.log().count("deletes are sent in full") == 1
 
 
+def test_deferrable_key_is_not_taken_as_unique(db, feed):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY DEFERRABLE); INSERT INTO t VALUES (1), (2)")
+    db.execute("ALTER TABLE t REPLICA IDENTITY FULL")
+    stream = feed("--table=t").start().live()
+
+    # Row 1 takes key 2 before row 2 leaves it, so a tombstone would delete the wrong row.
+    db.execute("UPDATE t SET id = id + 1")
+    assert all(record.value for record in stream.records(4))
+    assert "deletes are sent in full" in stream.log()
+
+
 def test_update_of_a_chosen_unique_key(db, feed):
     db.execute(PEOPLE)
     stream = feed("--table=people", '--key= "mail"', "--tombstones=on").start().live()
