@@ -31,7 +31,7 @@ typedef struct Record
 typedef struct Producer Producer;
 
 extern Producer *producer_open(const Options *options, const Bell *bell);
-extern void producer_await_topic(Producer *self, const char *topic);
+extern void producer_await_topic(Producer *self, const char *name);
 extern void producer_close(Producer *self);
 
 /* Records belong to the current message.  Both return false if there is no room for now. */
