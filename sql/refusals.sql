@@ -154,7 +154,6 @@ SELECT fold.create_view('v', hourly('m'), max_lag => '1000 years');
 SELECT fold.create_view('v', hourly('m'), priority => NULL);
 SELECT fold.create_view('v', hourly('m'), close_after => NULL);
 SELECT fold.create_view('v', hourly('m'), close_after => '-1 s');
-SELECT fold.create_view('v', hourly('m'), keep => '30 days');
 BEGIN READ ONLY;
 SELECT fold.create_view('v', hourly('m'));
 ROLLBACK;

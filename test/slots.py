@@ -77,12 +77,12 @@ def replay(messages):
     """The rows that the messages leave, counted. Each must fit the rows that are there."""
     rows = Counter()
     for message in body(messages):
-        assert message["op"] in ("insert", "update", "delete"), message
+        assert message["op"] in ("insert", "update", "delete", "expire"), message
         assert message["old"] != message["new"], message
         if message["op"] != "insert":
             old = json.dumps(message["old"])
             assert rows[old] > 0, message
             rows[old] -= 1
-        if message["op"] != "delete":
+        if message["op"] not in ("delete", "expire"):
             rows[json.dumps(message["new"])] += 1
     return +rows

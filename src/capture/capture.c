@@ -4,7 +4,7 @@
  *
  * A row trigger's WHEN clause sees every change of a table, by whatever route, at a fraction of the
  * cost of queueing and firing an event.  So that is where rows are buffered.  It says "true" once
- *in a statement, and that one event writes what is left in the buffers.
+ * in a statement, and that one event writes what is left in the buffers.
  */
 #include "postgres.h"
 
@@ -15,6 +15,7 @@
 #include "fmgr.h"
 #include "nodes/primnodes.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -50,6 +51,9 @@ typedef struct Site
 
 static HTAB *feeders = NULL;
 
+static Oid muted_table = InvalidOid;
+static int muted_depth = 0;
+
 PG_FUNCTION_INFO_V1(fold_capture);
 PG_FUNCTION_INFO_V1(fold_capture_flush);
 
@@ -75,6 +79,31 @@ capture_init(void)
 	feeders = hash_create("pg_fold feeders", 16, &control, HASH_ELEM | HASH_BLOBS);
 	CacheRegisterRelcacheCallback(forget_feeders, 0);
 	buffer_init();
+}
+
+static int
+trigger_depth(void)
+{
+	return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH));
+}
+
+/*
+ * Until it is called with no table, leave out of the logs what the caller's own statements remove
+ * from this one.  What their triggers do is logged as ever.
+ */
+void
+capture_mute(Oid table)
+{
+	muted_table = table;
+	if (OidIsValid(table))
+		muted_depth = trigger_depth();
+}
+
+/* For a WHEN clause, or else a trigger's function. */
+bool
+capture_is_muted(Oid table, bool in_trigger)
+{
+	return table == muted_table && trigger_depth() == muted_depth + in_trigger;
 }
 
 /*
@@ -190,7 +219,7 @@ create_site(FunctionCallInfo fcinfo)
 	site->table = PG_GETARG_OID(CAPTURE_ARG_TABLE);
 	site->sign = PG_GETARG_INT32(CAPTURE_ARG_SIGN);
 	source = source_fed_by(site->table, log);
-	site->capturing = OidIsValid(source);
+	site->capturing = OidIsValid(source) && !capture_is_muted(site->table, false);
 	if (site->capturing)
 		describe_row(site, call->args, source, log);
 

@@ -15,5 +15,7 @@ enum
 };
 
 extern void capture_init(void);
+extern void capture_mute(Oid table);
+extern bool capture_is_muted(Oid table, bool in_trigger);
 
 #endif

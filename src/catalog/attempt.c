@@ -19,12 +19,9 @@ is_circumstantial(int code)
 		   category == ERRCODE_TRANSACTION_ROLLBACK;
 }
 
-/*
- * Run "work" in a subtransaction, in the caller's memory context.  If it raises, undo it and return
- * the error; but circumstantial errors pass through.
- */
+/* Run "work" in a subtransaction, in the caller's memory.  If it raises, undo it and return why. */
 ErrorData *
-attempt(void (*work)(void *arg), void *arg)
+attempt_any(void (*work)(void *arg), void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -47,6 +44,14 @@ attempt(void (*work)(void *arg), void *arg)
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
+	return error;
+}
+
+/* The same, but circumstantial errors pass through. */
+ErrorData *
+attempt(void (*work)(void *arg), void *arg)
+{
+	ErrorData *error = attempt_any(work, arg);
 
 	if (error != NULL && is_circumstantial(error->sqlerrcode))
 		ReThrowError(error);

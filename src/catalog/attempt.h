@@ -6,5 +6,6 @@
 #define FOLD_ATTEMPT_H
 
 extern ErrorData *attempt(void (*work)(void *arg), void *arg);
+extern ErrorData *attempt_any(void (*work)(void *arg), void *arg);
 
 #endif

@@ -93,8 +93,8 @@ datarel_try_open(Part part, int id, LOCKMODE lockmode)
 
 	if (rel == NULL)
 		return NULL;
-	if (rel->rd_rel->relkind != RELKIND_MATVIEW)
-		elog(ERROR, "\"%s\" is not a materialized view", RelationGetRelationName(rel));
+	if (rel->rd_rel->relkind != (part == PART_HISTORY ? RELKIND_RELATION : RELKIND_MATVIEW))
+		elog(ERROR, "\"%s\" is the wrong kind of relation", RelationGetRelationName(rel));
 
 	data = palloc0(sizeof(DataRel));
 	data->rel = rel;

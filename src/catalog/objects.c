@@ -29,6 +29,7 @@
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/depends.h"
@@ -45,10 +46,14 @@ static const char *const part_prefixes[] = {
 	[PART_TRUST] = "trust_",
 	[PART_STATUS] = "status_",
 	[PART_PUBLISHED] = "published_",
+	[PART_HISTORY] = "history_",
+	[PART_HISTORY_INDEX] = "history_by_bucket_",
 	[PART_PENDING] = "pending_",
 	[PART_PENDING_KEYS] = "pending_keys_",
 	[PART_LOG] = "log_",
 	[PART_LOG_INDEX] = "log_by_writer_",
+	[PART_GUARD] = "guard_",
+	[PART_RETENTION] = "retention_",
 	[PART_RECIPE] = "recipe_",
 };
 
@@ -71,6 +76,30 @@ part_relid(Part part, int id)
 
 	snprintf(name, sizeof(name), "%s%d", part_prefixes[part], id);
 	return internal_relation(name);
+}
+
+/* As committed at this moment, whatever the caches have heard. */
+Oid
+part_relid_uncached(Part part, int id)
+{
+	Relation classes = table_open(RelationRelationId, AccessShareLock);
+	NameData name;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Oid relid;
+
+	namestrcpy(&name, part_name(part, id));
+	ScanKeyInit(&keys[0], Anum_pg_class_relname, BTEqualStrategyNumber, F_NAMEEQ,
+				NameGetDatum(&name));
+	ScanKeyInit(&keys[1], Anum_pg_class_relnamespace, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(get_namespace_oid(DATA_SCHEMA, true)));
+	scan = systable_beginscan(classes, ClassNameNspIndexId, true, SnapshotSelf, 2, keys);
+	tuple = systable_getnext(scan);
+	relid = HeapTupleIsValid(tuple) ? ((Form_pg_class) GETSTRUCT(tuple))->oid : InvalidOid;
+	systable_endscan(scan);
+	table_close(classes, AccessShareLock);
+	return relid;
 }
 
 Oid
@@ -298,8 +327,8 @@ view_options_clause(const FoldOptions *options, List *stages)
 	initStringInfo(&clause);
 	appendStringInfo(&clause,
 					 "OPTIONS (max_lag_us '" INT64_FORMAT "', close_after_us '" INT64_FORMAT
-					 "', priority '%d'",
-					 options->max_lag, options->close_after, options->priority);
+					 "', priority '%d', keep_us '" INT64_FORMAT "'",
+					 options->max_lag, options->close_after, options->priority, options->keep);
 
 	/* A dump sorts options by name. */
 	foreach (cell, stages)
@@ -324,6 +353,8 @@ view_options(int view, FoldOptions *options)
 			options->max_lag = value;
 		else if (strcmp(option->defname, "close_after_us") == 0)
 			options->close_after = value;
+		else if (strcmp(option->defname, "keep_us") == 0)
+			options->keep = value;
 		else if (strcmp(option->defname, "priority") == 0)
 			options->priority = (int32) value;
 	}

@@ -21,11 +21,15 @@ typedef enum Part
 	PART_TRUST,
 	PART_STATUS,
 	PART_PUBLISHED, /* the link to the table of fold.publish */
+	PART_HISTORY,
+	PART_HISTORY_INDEX,
 	PART_PENDING,
 	PART_PENDING_KEYS,
 	PART_LOG,
 	PART_LOG_INDEX,
-	PART_RECIPE, /* of a registered aggregate */
+	PART_GUARD,		/* see retire/guard.c */
+	PART_RETENTION, /* the policy of a log's table */
+	PART_RECIPE,	/* of a registered aggregate */
 } Part;
 
 typedef struct FoldOptions
@@ -33,11 +37,13 @@ typedef struct FoldOptions
 	int64 max_lag; /* in microseconds, as is close_after */
 	int64 close_after;
 	int32 priority;
+	int64 keep; /* 0 for ever */
 } FoldOptions;
 
 extern char *part_name(Part part, int id);
 extern char *part_qualified_name(Part part, int id);
 extern Oid part_relid(Part part, int id);
+extern Oid part_relid_uncached(Part part, int id);
 extern int part_id(Part part, Oid relid);
 extern List *part_ids(Part part);
 extern int part_reserve_id(Part part);

@@ -38,6 +38,8 @@ static const struct
 	{"closed_before", offsetof(ViewStatus, closed_before)},
 	{"oldest_open", offsetof(ViewStatus, oldest_open)},
 	{"next_end", offsetof(ViewStatus, next_end)},
+	{"kept_for", offsetof(ViewStatus, kept_for)},
+	{"next_expiry", offsetof(ViewStatus, next_expiry)},
 };
 
 #define NCOUNTERS ((int) lengthof(counters))

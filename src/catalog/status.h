@@ -30,6 +30,9 @@ typedef struct ViewStatus
 	int64 oldest_open;		   /* of the trusted buckets with rows, none before this is open */
 	TimestampTz next_end;	   /* nothing more can be closed until close_after past this */
 
+	int64 kept_for;			 /* the option "keep", as the last pass found it */
+	TimestampTz next_expiry; /* if that is not 0 */
+
 	ItemPointerData tid;
 } ViewStatus;
 

@@ -9,6 +9,9 @@
  *
  * Withdrawals speak of the source's columns rather than of buckets, so that making one evaluates
  * nothing of the view's and cannot fail.
+ *
+ * Retiring a partition takes no trust away, but older snapshots must not read it.  They are told by
+ *a row like a withdrawal's, with the log's number negated, that its own transaction deletes again.
  */
 #include "postgres.h"
 
@@ -29,7 +32,7 @@
 enum
 {
 	TRUST_WITHDRAWN_BY, /* NULL in the grant */
-	TRUST_NUMBERS,		/* (low, high) pairs in the grant; else a log, then (column, low, high) */
+	TRUST_NUMBERS,		/* first_kept, then (low, high); or a log, then (column, low, high) */
 	TRUST_NATTS
 };
 
@@ -145,7 +148,7 @@ Trust
 trust_read(int view, Snapshot snapshot)
 {
 	TrustScan scan = scan_begin(view, SnapshotAny, AccessShareLock);
-	Trust trust = {SPANS_NONE, NIL};
+	Trust trust = {SPANS_NONE, .first_kept = PG_INT64_MIN};
 
 	while (scan_next(&scan))
 	{
@@ -153,12 +156,23 @@ trust_read(int view, Snapshot snapshot)
 
 		if (!slot_attisnull(scan.slot, TRUST_WITHDRAWN_BY + 1))
 		{
-			if (visible || happened_after(scan.slot, snapshot))
-				trust.withdrawals = lappend(trust.withdrawals, row_withdrawal(scan.slot));
+			Withdrawal *found =
+				visible || happened_after(scan.slot, snapshot) ? row_withdrawal(scan.slot) : NULL;
+
+			if (found != NULL && found->log >= 0)
+				trust.withdrawals = lappend(trust.withdrawals, found);
+			else if (found != NULL)
+			{
+				found->log = -found->log;
+				trust.retirements = lappend(trust.retirements, found);
+			}
 		}
 		else if (visible)
 		{
-			trust.granted.spans = (Span *) row_numbers(scan.slot, &trust.granted.count);
+			int64 *numbers = row_numbers(scan.slot, &trust.granted.count);
+
+			trust.first_kept = numbers[0];
+			trust.granted.spans = (Span *) (numbers + 1);
 			trust.granted.count /= 2;
 		}
 	}
@@ -203,14 +217,19 @@ trust_await_withdrawals(int view, Snapshot snapshot)
 
 /* Replace the grant, and use up the withdrawals that the snapshot sees. */
 void
-trust_write(int view, Snapshot snapshot, SpanSet granted)
+trust_write(int view, Snapshot snapshot, SpanSet granted, int64 first_kept)
 {
 	TrustScan scan = scan_begin(view, snapshot, RowExclusiveLock);
+	int64 *numbers = palloc(sizeof(int64) + granted.count * sizeof(Span));
 
 	while (scan_next(&scan))
 		datarel_delete(scan.data, &scan.slot->tts_tid);
 	if (granted.count > 0)
-		put_row(scan.data, false, (const int64 *) granted.spans, 2 * granted.count);
+	{
+		numbers[0] = first_kept;
+		memcpy(numbers + 1, granted.spans, granted.count * sizeof(Span));
+		put_row(scan.data, false, numbers, 1 + 2 * granted.count);
+	}
 	scan_end(&scan);
 }
 
@@ -235,8 +254,14 @@ add_withdrawal(int view, int log, List *bounds)
 		numbers[count++] = bound->values.high;
 	}
 	put_row(data, true, numbers, count);
+	if (log < 0)
+	{
+		CommandCounterIncrement();
+		datarel_delete(data, &data->slot->tts_tid);
+	}
+	else
+		wakeup_at_commit(true);
 	datarel_close(data);
-	wakeup_at_commit(true);
 }
 
 /* From all of the view. */
@@ -254,4 +279,13 @@ trust_withdraw_all_views(int log, List *bounds)
 
 	foreach (cell, log_views(log))
 		add_withdrawal(lfirst_int(cell), log, bounds);
+}
+
+void
+trust_note_retirement(int log, List *bounds)
+{
+	ListCell *cell;
+
+	foreach (cell, log_views(log))
+		add_withdrawal(lfirst_int(cell), -log, bounds);
 }

@@ -29,13 +29,16 @@ typedef struct Trust
 {
 	SpanSet granted;   /* buckets, as of the last fold */
 	List *withdrawals; /* since then */
+	List *retirements; /* Withdrawals too, for the partitions emptied since the snapshot */
+	int64 first_kept;  /* goes with the grant; see fold/expiry.c */
 } Trust;
 
 extern void trust_create(int view, List *logs, List *lower_views, Oid owner);
 extern Trust trust_read(int view, Snapshot snapshot);
 extern bool trust_await_withdrawals(int view, Snapshot snapshot);
-extern void trust_write(int view, Snapshot snapshot, SpanSet granted);
+extern void trust_write(int view, Snapshot snapshot, SpanSet granted, int64 first_kept);
 extern void trust_withdraw(int view);
+extern void trust_note_retirement(int log, List *bounds);
 extern void trust_withdraw_all_views(int log, List *bounds);
 
 static inline bool

@@ -157,10 +157,14 @@ build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted,
 		store_visit(store, SPAN_ALL, count_row, &status->stored_groups);
 	}
 
-	if (one_step)
+	if (one_step && spans_clip(wanted, outlets->expiry.held).count > 0)
 		job.buckets =
 			spans_of(choose_step(plan, snapshot, job.buckets.spans[job.buckets.count - 1]));
-	recompute_groups(&job);
+	wanted = job.buckets;
+	job.buckets = spans_clip(wanted, outlets->expiry.held);
+	if (job.buckets.count > 0)
+		recompute_groups(&job);
+	job.buckets = wanted;
 
 	for (int i = 0; i < job.buckets.count; i++)
 	{

@@ -11,6 +11,7 @@
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "capture/batch.h"
@@ -178,6 +179,22 @@ replay_log(const Changes *changes, const Source *source, Picker *picker)
 	MemoryContextDelete(scratch);
 }
 
+static void
+replay_given(const Changes *changes, const Source *source, Picker *picker)
+{
+	ListCell *cell;
+
+	picker->vars = copyObject(picker->vars);
+	foreach (cell, picker->vars)
+	{
+		Var *var = lfirst_node(Var, cell);
+
+		var->varattno =
+			get_attnum(changes->given_table, get_attname(source->relid, var->varattno, false));
+	}
+	rows_replay(changes->given, pick_values, picker);
+}
+
 /* Some of the columns of a source that has changed. */
 void
 changes_of_source(const Changes *changes, const Source *source, List *vars, RowSink sink, void *arg)
@@ -185,7 +202,9 @@ changes_of_source(const Changes *changes, const Source *source, List *vars, RowS
 	Picker picker = {vars, palloc(list_length(vars) * sizeof(Datum)),
 					 palloc(list_length(vars) * sizeof(bool)), sink, arg};
 
-	if (source_is_table(source))
+	if (source_is_table(source) && changes->given != NULL)
+		replay_given(changes, source, &picker);
+	else if (source_is_table(source))
 		replay_log(changes, source, &picker);
 	else
 		rows_replay(rows_of_view(changes, source->view), pick_values, &picker);

@@ -25,6 +25,10 @@ typedef struct Changes
 	List *logs;	 /* those that have entries */
 	List *views; /* of ViewChanges; any other view has none */
 	InputAccess access;
+
+	/* If not NULL, these stand for the logs' entries.  They have the columns of this partition. */
+	SignedRows *given;
+	Oid given_table;
 } Changes;
 
 extern ViewChanges *changes_begin_view(int view, const ViewPlan *plan);

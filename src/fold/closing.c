@@ -68,8 +68,8 @@ next_quarter_hour(TimestampTz time)
 }
 
 /* The least bucket of this time or any later one.  When a clock goes back, so can the bucket. */
-static int64
-horizon_at(const Timeline *timeline, TimestampTz instant)
+int64
+closing_horizon(const Timeline *timeline, TimestampTz instant)
 {
 	Timeline exact = without_slack(timeline);
 	int64 at_least = bucket_at(timeline, instant);
@@ -86,8 +86,8 @@ horizon_at(const Timeline *timeline, TimestampTz instant)
 }
 
 /* When the buckets up to this one end, or DT_NOEND. */
-static TimestampTz
-end_of(const Timeline *timeline, int64 bucket)
+TimestampTz
+closing_end(const Timeline *timeline, int64 bucket)
 {
 	Timeline exact = without_slack(timeline);
 	int64 last = timeline_values(&exact, spans_of((Span){PG_INT64_MIN, bucket})).spans[0].high;
@@ -106,7 +106,7 @@ closing_begin(Closing *closing, const View *view, const ViewStatus *status, Time
 		return;
 	view_options(view->id, &options);
 	closing->instant = now - options.close_after;
-	closing->horizon = horizon_at(view->plan->closing, closing->instant);
+	closing->horizon = closing_horizon(view->plan->closing, closing->instant);
 }
 
 /* Could anybody decode what this transaction writes, here or on a standby? */
@@ -161,7 +161,8 @@ visit_row(Closer *closer)
 
 	if (bucket >= closer->closing->horizon)
 		closer->oldest_open = Min(closer->oldest_open, bucket);
-	else if (!DatumGetBool(slot->tts_values[plan->closed_column]))
+	else if (!slot->tts_isnull[plan->closed_column] &&
+			 !DatumGetBool(slot->tts_values[plan->closed_column]))
 	{
 		slot->tts_values[plan->closed_column] = BoolGetDatum(true);
 		datarel_put(closer->store, &slot->tts_tid, slot->tts_values, slot->tts_isnull);
@@ -262,11 +263,11 @@ closing_finish(const Closing *closing, SpanSet trusted, bool built, ViewStatus *
 		return false;
 
 	/* A bucket that has ended and is still open is to come round again, as the clock goes back. */
-	next_end = end_of(timeline, oldest_open);
+	next_end = closing_end(timeline, oldest_open);
 	status->next_end = next_end > closing->instant ? next_end : next_quarter_hour(closing->instant);
 	status->oldest_open = oldest_open;
 	status->closed = closed;
 	if (ended.count > 0 && closed.spans[0].low == PG_INT64_MIN)
-		status->closed_before = end_of(timeline, closed.spans[0].high);
+		status->closed_before = closing_end(timeline, closed.spans[0].high);
 	return true;
 }

@@ -18,6 +18,9 @@ typedef struct Closing
 	int64 oldest_open;	 /* of the trusted buckets with rows, none before this is open */
 } Closing;
 
+extern int64 closing_horizon(const Timeline *timeline, TimestampTz instant);
+extern TimestampTz closing_end(const Timeline *timeline, int64 bucket);
+
 extern void closing_begin(Closing *closing, const View *view, const ViewStatus *status,
 						  TimestampTz now);
 extern SpanSet closing_for_build(const Closing *closing);

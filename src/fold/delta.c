@@ -58,10 +58,18 @@ table_desc(const Source *source)
 	return desc;
 }
 
+static InputBatch *
+create_batch(const ViewPlan *plan)
+{
+	return plan->table != NULL
+			   ? input_batch_create(table_desc(plan->table), plan->table->columns, false)
+			   : input_batch_create(ExecTypeFromExprList(plan->fields), NULL, true);
+}
+
 static DeltaTotals
 collect_log(const Source *table, Snapshot snapshot, GroupSet *set)
 {
-	InputBatch *batch = input_batch_create(table_desc(table), table->columns, false);
+	InputBatch *batch = create_batch(set->plan);
 	Pipeline *pipeline = pipeline_create(set, batch);
 	LogScan *scan = log_scan_begin(table->log, snapshot);
 	DeltaTotals totals = {0};
@@ -131,8 +139,7 @@ gather_row(const Datum *values, const bool *nulls, int sign, void *arg)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(gathering->context);
 
-		gatherer->batch =
-			input_batch_create(ExecTypeFromExprList(gathering->set->plan->fields), NULL, true);
+		gatherer->batch = create_batch(gathering->set->plan);
 		gatherer->pipeline = pipeline_create(gathering->set, gatherer->batch);
 		MemoryContextSwitchTo(caller);
 	}
@@ -168,8 +175,13 @@ collect_rows(const Changes *changes, GroupSet *set)
 {
 	const ViewPlan *plan = set->plan;
 	Gathering gathering = {set, CurrentMemoryContext};
+	List *fields = plan->fields;
+	int column = -1;
 
-	changes_of_input(changes, plan->input, plan->owner, plan->fields, NIL, gather_row, &gathering);
+	while (plan->table != NULL && (column = bms_next_member(plan->table->columns, column)) >= 0)
+		fields = lappend(fields, column_var(1, table_desc(plan->table), column - 1));
+
+	changes_of_input(changes, plan->input, plan->owner, fields, NIL, gather_row, &gathering);
 	end_gatherer(&gathering, &gathering.added);
 	end_gatherer(&gathering, &gathering.removed);
 	return gathering.totals;
@@ -183,8 +195,9 @@ delta_collect(const Changes *changes, GroupSet *set)
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold delta", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	const Source *table = set->plan->table;
-	DeltaTotals totals =
-		table != NULL ? collect_log(table, changes->snapshot, set) : collect_rows(changes, set);
+	DeltaTotals totals = table != NULL && changes->given == NULL
+							 ? collect_log(table, changes->snapshot, set)
+							 : collect_rows(changes, set);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

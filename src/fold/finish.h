@@ -54,6 +54,14 @@ row_is_visible(const ViewPlan *plan, const Row *row)
 	return plan->visible_column < 0 || DatumGetBool(row->values[plan->visible_column]);
 }
 
+/* Of a row that is stored, or about to be.  See fold/expiry.c. */
+static inline bool
+row_is_shown(const ViewPlan *plan, const Row *row)
+{
+	return row_is_visible(plan, row) &&
+		   (plan->closed_column < 0 || !row->nulls[plan->closed_column]);
+}
+
 /* How many times the view shows a group's row, which may be NULL. */
 static inline int64
 row_copies(const ViewPlan *plan, const Row *row)

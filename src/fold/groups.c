@@ -463,6 +463,21 @@ merge_encoded(GroupSet *set, const StateAggregate *agg, void *state, Datum encod
 	agg->kind->merge(agg, state, other, set->memory);
 }
 
+/* Merge in keys followed by encoded states.  This leaves garbage in the current memory context. */
+void
+groups_absorb(GroupSet *set, const Datum *values, const bool *nulls)
+{
+	DeltaGroup *group = enter_probe(set, load_probe(set, values, nulls));
+
+	for (int i = 0, column = set->keys->nkeys; i < set->nstates; i++, column++)
+	{
+		if (!nulls[column])
+			merge_encoded(set, set->plan->partials[i].agg, (char *) group + set->offsets[i].added,
+						  values[column]);
+	}
+	groups_make_room(set);
+}
+
 static void
 merge_spilled(GroupSet *set, const Datum *values, const bool *nulls)
 {

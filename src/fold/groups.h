@@ -54,6 +54,7 @@ extern void groups_destroy(GroupSet *set);
 
 extern void groups_change(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups);
 extern void groups_include(GroupSet *set, const Datum *keys, const bool *nulls);
+extern void groups_absorb(GroupSet *set, const Datum *values, const bool *nulls);
 extern void groups_make_room(GroupSet *set);
 
 extern Span groups_buckets(const GroupSet *set);

@@ -158,7 +158,7 @@ sort_stored_row(TupleTableSlot *stored, void *arg)
 	Row row = {stored->tts_values, stored->tts_isnull};
 	MemoryContext caller;
 
-	if (!row_is_visible(sorter->match->view->plan, &row))
+	if (!row_is_shown(sorter->match->view->plan, &row))
 		return;
 	caller = MemoryContextSwitchTo(sorter->scratch);
 	edit_set_identity(edit_clear(sorter->in), stored->tts_tupleDescriptor, shape->stored_identity,

@@ -158,8 +158,8 @@ publisher_note(Publisher *publisher, TupleTableSlot *stored, const Row *row)
 
 	caller = MemoryContextSwitchTo(publisher->scratch);
 	if (describe_change(publisher,
-						stored != NULL && row_is_visible(publisher->plan, &old) ? &old : NULL,
-						row != NULL && row_is_visible(publisher->plan, row) ? row : NULL))
+						stored != NULL && row_is_shown(publisher->plan, &old) ? &old : NULL,
+						row != NULL && row_is_shown(publisher->plan, row) ? row : NULL))
 		tuplestore_puttupleslot(publisher->changes, publisher->change);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(publisher->scratch);

@@ -4,19 +4,24 @@
  *
  * Builds, reads of untrusted buckets, groups that have lost their maximum and fold.verify all come
  * through here.  The caller has become the view's owner, whose privileges and policies then apply.
+ * Any history is merged in, so that nothing that recomputes can lose it.
  */
 #include "postgres.h"
 
 #include "jit/jit.h"
 #include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "fold/history.h"
 #include "fold/poll.h"
 #include "fold/recompute.h"
+#include "query/reach.h"
 #include "query/source.h"
 
-#define QUERY_TEXT "pg_fold: read groups from the source"
+static const char query_text[] = "pg_fold: read groups from the source";
 
 typedef struct Receiver
 {
@@ -24,6 +29,13 @@ typedef struct Receiver
 	void (*receive)(TupleTableSlot *slot, void *arg);
 	void *arg;
 } Receiver;
+
+typedef struct Merger
+{
+	Recompute *job;
+	MemoryContext context;
+	GroupSet *merged; /* where the source's groups meet history, if those buckets have any */
+} Merger;
 
 static bool
 receiver_receive(TupleTableSlot *slot, DestReceiver *dest)
@@ -35,24 +47,40 @@ receiver_receive(TupleTableSlot *slot, DestReceiver *dest)
 	return true;
 }
 
+/* Is it a query of recompute_run's, rather than a user's? */
+bool
+recompute_owns(const EState *estate)
+{
+	return estate->es_sourceText == query_text;
+}
+
+/* The slot has all its columns extracted. */
+DestReceiver *
+receiver_create(void (*receive)(TupleTableSlot *slot, void *arg), void *arg)
+{
+	Receiver *receiver = palloc(sizeof(Receiver));
+
+	*receiver = (Receiver){*None_Receiver, receive, arg};
+	receiver->dest.receiveSlot = receiver_receive;
+	return &receiver->dest;
+}
+
 void
 recompute_run(Query *query, Snapshot snapshot, QueryEnvironment *environment,
 			  void (*receive)(TupleTableSlot *slot, void *arg), void *arg)
 {
-	Receiver receiver = {*None_Receiver, receive, arg};
 	PlannedStmt *statement;
 	QueryDesc *desc;
 
-	receiver.dest.receiveSlot = receiver_receive;
 	PushActiveSnapshot(snapshot);
 
-	statement = pg_plan_query(linitial_node(Query, QueryRewrite(query)), QUERY_TEXT, 0, NULL);
+	statement = pg_plan_query(linitial_node(Query, QueryRewrite(query)), query_text, 0, NULL);
 
 	/* The time goes into calls of our states, which compiling would not shorten. */
 	statement->jitFlags = PGJIT_NONE;
 
-	desc = CreateQueryDesc(statement, QUERY_TEXT, GetActiveSnapshot(), InvalidSnapshot,
-						   &receiver.dest, NULL, environment, 0);
+	desc = CreateQueryDesc(statement, query_text, GetActiveSnapshot(), InvalidSnapshot,
+						   receiver_create(receive, arg), NULL, environment, 0);
 	ExecutorStart(desc, 0);
 	ExecutorRun(desc, ForwardScanDirection, 0);
 	ExecutorFinish(desc);
@@ -62,24 +90,37 @@ recompute_run(Query *query, Snapshot snapshot, QueryEnvironment *environment,
 	PopActiveSnapshot();
 }
 
+/* The ranges scanned can be too wide, so that other groups come out incomplete. */
+static bool
+is_wanted(Recompute *job, const Datum *keys, const bool *nulls)
+{
+	return spans_contain(job->buckets, plan_position(job->finisher->plan, keys, nulls)) &&
+		   (job->wanted == NULL || job->wanted(keys, nulls, job->arg));
+}
+
+static MemoryContext
+begin_group(Finisher *finisher)
+{
+	fold_poll();
+	finisher_reset(finisher);
+	return MemoryContextSwitchTo(finisher->memory);
+}
+
 static void
 receive_group(TupleTableSlot *slot, void *arg)
 {
-	Recompute *job = arg;
+	Merger *merger = arg;
+	Recompute *job = merger->job;
 	Finisher *finisher = job->finisher;
 	const ViewPlan *plan = finisher->plan;
 	const Datum *values = slot->tts_values;
 	const bool *nulls = slot->tts_isnull;
 	int computed = plan->nkeys + plan->npartials;
-	MemoryContext caller;
+	MemoryContext caller = begin_group(finisher);
 
-	fold_poll();
-	finisher_reset(finisher);
-	caller = MemoryContextSwitchTo(finisher->memory);
-
-	/* The ranges scanned can be too wide, so that other groups come out incomplete. */
-	if (spans_contain(job->buckets, plan_position(plan, values, nulls)) &&
-		(job->wanted == NULL || job->wanted(values, nulls, job->arg)))
+	if (merger->merged != NULL)
+		groups_absorb(merger->merged, values, nulls);
+	else if (is_wanted(job, values, nulls))
 	{
 		finisher_load_source(finisher, values + plan->nkeys, nulls + plan->nkeys);
 		job->receive(finisher_finish(finisher, values, nulls, values + computed, nulls + computed),
@@ -88,18 +129,102 @@ receive_group(TupleTableSlot *slot, void *arg)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+receive_history(const Datum *values, const bool *nulls, void *arg)
+{
+	Merger *merger = arg;
+
+	if (merger->merged == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(merger->context);
+
+		merger->merged = groups_create(merger->job->finisher->plan, maintenance_work_mem, false);
+		MemoryContextSwitchTo(caller);
+	}
+	groups_absorb(merger->merged, values, nulls);
+}
+
+static void
+finish_merged(Recompute *job, GroupSet *merged)
+{
+	groups_rewind(merged);
+	while (groups_next_chunk(merged))
+	{
+		for (int i = 0; i < merged->count; i++)
+		{
+			DeltaGroup *group = merged->groups[i];
+			bool *nulls = group_nulls(merged, group);
+			MemoryContext caller = begin_group(job->finisher);
+
+			if (is_wanted(job, group->keys, nulls))
+			{
+				finisher_apply(job->finisher, merged, group);
+				job->receive(finisher_finish(job->finisher, group->keys, nulls, NULL, NULL),
+							 job->arg);
+			}
+			MemoryContextSwitchTo(caller);
+		}
+	}
+	groups_destroy(merged);
+}
+
+static void
+refuse_policies(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source_is_table(source) &&
+			check_enable_rls(source->relid, plan->owner, true) == RLS_ENABLED)
+			ereport(ERROR,
+					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					 errmsg("cannot apply row-level security of table \"%s\" to its retired rows",
+							get_rel_name(source->relid)),
+					 errhint("Disable it, or give the continuous view an owner who bypasses it.")));
+	}
+}
+
+/*
+ * A partition that is retired shows as empty to older snapshots, which do not see its history
+ * either.  Call this after reading the source in these buckets, when its locks are held.
+ */
+void
+recompute_check_snapshot(const ViewPlan *plan, Snapshot snapshot, SpanSet buckets)
+{
+	Trust trust;
+
+	if (!history_exists(plan->view))
+		return;
+	trust = trust_read(plan->view, snapshot);
+	if (reach_meets_retirement(plan, &trust, buckets))
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("could not serialize access due to concurrent retirement"),
+						errhint("The transaction might succeed if retried.")));
+}
+
 void
 recompute_groups(Recompute *job)
 {
 	const ViewPlan *plan = job->finisher->plan;
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "pg_fold recompute", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
+	Merger merger = {job, AllocSetContextCreate(CurrentMemoryContext, "pg_fold recompute",
+												ALLOCSET_DEFAULT_SIZES)};
+	MemoryContext caller = MemoryContextSwitchTo(merger.context);
 	List *conditions = list_make2(fold_poll_condition(), source_in_buckets(plan, job->buckets));
 
+	if (history_exists(plan->view))
+		history_visit(plan->view, plan, job->snapshot, job->buckets, receive_history, &merger);
+	if (merger.merged != NULL)
+		refuse_policies(plan);
+
 	recompute_run(source_groups_query(plan, job->access, list_concat(conditions, job->conditions)),
-				  job->snapshot, NULL, receive_group, job);
+				  job->snapshot, NULL, receive_group, &merger);
+	recompute_check_snapshot(plan, job->snapshot, job->buckets);
+	if (merger.merged != NULL)
+		finish_merged(job, merger.merged);
 
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
+	MemoryContextDelete(merger.context);
 }

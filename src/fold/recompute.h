@@ -5,6 +5,7 @@
 #ifndef FOLD_RECOMPUTE_H
 #define FOLD_RECOMPUTE_H
 
+#include "tcop/dest.h"
 #include "utils/queryenvironment.h"
 #include "utils/snapshot.h"
 
@@ -25,6 +26,10 @@ typedef struct Recompute
 } Recompute;
 
 extern void recompute_groups(Recompute *job);
+extern void recompute_check_snapshot(const ViewPlan *plan, Snapshot snapshot, SpanSet buckets);
+
+extern bool recompute_owns(const EState *estate);
+extern DestReceiver *receiver_create(void (*receive)(TupleTableSlot *slot, void *arg), void *arg);
 extern void recompute_run(Query *query, Snapshot snapshot, QueryEnvironment *environment,
 						  void (*receive)(TupleTableSlot *slot, void *arg), void *arg);
 

@@ -435,6 +435,12 @@ put_row(Store *store, TupleTableSlot *stored, const Row *row)
 {
 	int overflow = store->plan->overflow_column;
 
+	if (row != NULL && store->plan->closed_column >= 0)
+	{
+		row->values[store->plan->closed_column] = BoolGetDatum(is_closed(store, stored, row));
+		row->nulls[store->plan->closed_column] =
+			plan_position(store->plan, row->values, row->nulls) < store->outlets->expiry.shown.low;
+	}
 	publisher_note(store->outlets->publisher, stored, row);
 	if (stored != NULL && store->spill != NULL)
 		discard_shelves(store, stored, row);
@@ -452,8 +458,6 @@ put_row(Store *store, TupleTableSlot *stored, const Row *row)
 			row->values[overflow] = overflow_hash(store, row->values, row->nulls,
 												  copy_number(store->plan, row->values));
 	}
-	if (store->plan->closed_column >= 0)
-		row->values[store->plan->closed_column] = BoolGetDatum(is_closed(store, stored, row));
 
 	if (stored != NULL && row_is_unchanged(store->plan, stored, row))
 	{
@@ -486,6 +490,17 @@ put_copies(Store *store, TupleTableSlot *stored, const Row *row)
 		put_row(store, NULL, row);
 		row->values[column] = Int64GetDatum(after);
 	}
+
+	/* A rebuild can find that a group has expired, or come back. */
+	if (stored == NULL || row == NULL || store->plan->closed_column < 0 ||
+		stored->tts_isnull[store->plan->closed_column] == row->nulls[store->plan->closed_column])
+		return;
+	for (int64 copy = 2; copy <= Min(before, after); copy++)
+	{
+		row->values[column] = Int64GetDatum(-copy);
+		put_row(store, find_copy(store, row->values, row->nulls, copy), row);
+		row->values[column] = Int64GetDatum(after);
+	}
 }
 
 /* Replace a stored group.  "stored" is NULL for a new one, and "row" for one that is no more. */
@@ -496,6 +511,19 @@ store_put(Store *store, TupleTableSlot *stored, const Row *row)
 	put_row(store, stored, row);
 	if (store->plan->copies_column >= 0)
 		put_copies(store, stored, row);
+}
+
+/* Bring a group's flags up to date. */
+void
+store_put_again(Store *store, TupleTableSlot *stored)
+{
+	int natts = stored->tts_nvalid;
+	Row row = {memcpy(palloc(natts * sizeof(Datum)), stored->tts_values, natts * sizeof(Datum)),
+			   memcpy(palloc(natts * sizeof(bool)), stored->tts_isnull, natts * sizeof(bool))};
+
+	store_put(store, stored, &row);
+	pfree(row.values);
+	pfree(row.nulls);
 }
 
 void

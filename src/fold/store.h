@@ -8,6 +8,7 @@
 #include "storage/lockdefs.h"
 
 #include "fold/closing.h"
+#include "fold/expiry.h"
 #include "fold/finish.h"
 #include "fold/publish.h"
 #include "query/cache.h"
@@ -18,6 +19,7 @@ typedef struct Store Store;
 typedef struct Outlets
 {
 	Closing closing;
+	Expiry expiry;
 	Publisher *publisher;
 } Outlets;
 
@@ -38,6 +40,7 @@ extern void store_visit(Store *store, Span buckets, StoreVisitor visitor, void *
 extern void store_visit_overflow(Store *store, StoreVisitor visitor, void *arg);
 
 extern void store_put(Store *store, TupleTableSlot *stored, const Row *row);
+extern void store_put_again(Store *store, TupleTableSlot *stored);
 extern void store_remove_unless_put(Store *store, TupleTableSlot *stored);
 
 #endif

@@ -56,6 +56,7 @@ open_view(void *arg)
 	turn->buildable = narrow_to_lowers(turn, view->plan, spans_of(SPAN_ALL), false);
 	turn->trusted =
 		narrow_to_lowers(turn, view->plan, reach_trusted(view->plan, &turn->trust), true);
+	turn->outlets.expiry = expiry_begin(view, &turn->trust, turn->pass->time, &turn->trusted);
 	role_leave(&saved);
 	turn->view = view;
 }
@@ -77,7 +78,7 @@ fold_changes(void *arg)
 	const View *view = turn->view;
 	Merge merge = {.snapshot = turn->changes.snapshot,
 				   .access = &turn->changes.access,
-				   .buckets = turn->trusted,
+				   .buckets = spans_clip(turn->trusted, turn->outlets.expiry.held),
 				   .receive = store_change,
 				   .arg = turn};
 	DeltaTotals totals;
@@ -146,9 +147,12 @@ close_buckets(void *arg)
 	role_enter(turn->view->owner, &saved);
 	turn->touched |=
 		closing_finish(&turn->outlets.closing, turn->trusted, turn->built, &turn->status);
+	turn->touched |=
+		expiry_finish(turn->view, &turn->outlets, turn->pass->time, turn->trusted, &turn->status);
 	role_leave(&saved);
 
-	if (turn->pass->refreshed_view != 0 && turn->status.next_end < next_end)
+	if (turn->pass->refreshed_view != 0 &&
+		(turn->status.next_end < next_end || turn->status.kept_for != 0))
 		wakeup_at_commit(false);
 }
 
@@ -312,8 +316,10 @@ turn_record(Turn *turn)
 
 	if (turn->passed_on != NULL)
 		rows_destroy(turn->passed_on->rows);
-	if (turn->trust.withdrawals != NIL || !spans_equal(turn->trusted, turn->trust.granted))
-		trust_write(turn->id, turn->changes.snapshot, turn->trusted);
+	if (turn->trust.withdrawals != NIL || !spans_equal(turn->trusted, turn->trust.granted) ||
+		turn->outlets.expiry.shown.low != turn->trust.first_kept)
+		trust_write(turn->id, turn->changes.snapshot, turn->trusted,
+					turn->outlets.expiry.shown.low);
 
 	if (turn->folded && since != 0)
 	{

@@ -13,10 +13,12 @@
 #include "commands/defrem.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/objects.h"
 #include "query/bounds.h"
 
 /* The column that a table is first partitioned by, if by ranges of positions in their usual order.
@@ -226,4 +228,31 @@ source_partition_start(Oid source, AttrNumber column, int64 value)
 		}
 	}
 	return start;
+}
+
+/* The logs of the table and of all that it is a partition of. */
+List *
+partitions_logs_fed_by(Oid table)
+{
+	List *logs = NIL;
+
+	while (OidIsValid(table))
+	{
+		int log = log_find(table);
+
+		if (log != 0)
+			logs = lappend_int(logs, log);
+		table = partition_parent(table);
+	}
+	return logs;
+}
+
+bool
+table_has_no_pages(Oid table)
+{
+	Relation rel = table_open(table, AccessShareLock);
+	bool empty = rel->rd_rel->relkind == RELKIND_RELATION && RelationGetNumberOfBlocks(rel) == 0;
+
+	table_close(rel, NoLock);
+	return empty;
 }

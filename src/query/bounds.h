@@ -10,6 +10,8 @@
 #include "query/timeline.h"
 
 extern Oid partition_parent(Oid table);
+extern List *partitions_logs_fed_by(Oid table);
+extern bool table_has_no_pages(Oid table);
 extern List *source_leaves_of(const Source *table, const Timeline *timeline, SpanSet buckets);
 extern List *partition_bounds(Oid source, Oid partition);
 extern bool source_is_indexed(Oid source, AttrNumber column);

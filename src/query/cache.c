@@ -123,6 +123,7 @@ load_view(int id, Relation definition)
 
 	role_enter(view->owner, &saved);
 	view->plan = plan_build(view->query, view_stages(id), false);
+	view->plan->view = id;
 	role_leave(&saved);
 
 	foreach (cell, view->plan->sources)

@@ -107,6 +107,7 @@ typedef struct Written
 
 typedef struct ViewPlan
 {
+	int view; /* 0 unless it is the plan by which a view is kept */
 	PlanKind kind;
 	Oid owner;
 

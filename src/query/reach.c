@@ -57,6 +57,15 @@ reach_trusted(const ViewPlan *plan, const Trust *trust)
 	return trusted;
 }
 
+/* Has a partition with rows of these buckets been retired since the snapshot? */
+bool
+reach_meets_retirement(const ViewPlan *plan, const Trust *trust, SpanSet buckets)
+{
+	SpanSet spared = reach_trusted(plan, &(Trust){buckets, trust->retirements});
+
+	return !spans_equal(spared, buckets);
+}
+
 /* What is left of "trusted", given what a source that is a view trusts of its own buckets. */
 SpanSet
 reach_trusted_below(const ViewPlan *plan, const Source *source, SpanSet trusted,

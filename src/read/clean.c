@@ -46,11 +46,12 @@ fold_clean(PG_FUNCTION_ARGS)
 {
 	Pending *pending = find_pending(fcinfo);
 	const ViewPlan *plan = pending->view->plan;
+	Span wanted = pending_buckets(pending, PG_GETARG_INT64(0) & HANDLE_OURS);
 	Datum keys[FUNC_MAX_ARGS];
 	bool nulls[FUNC_MAX_ARGS];
 	int64 position;
 
-	if (pending->groups == NULL && spans_are_all(pending->trusted))
+	if (pending->groups == NULL && spans_are_all(pending->trusted) && span_is_all(wanted))
 		PG_RETURN_BOOL(true);
 
 	for (int i = 0; i < plan->nkeys; i++)
@@ -59,7 +60,7 @@ fold_clean(PG_FUNCTION_ARGS)
 		nulls[i] = PG_ARGISNULL(1 + i);
 	}
 	position = plan_position(plan, keys, nulls);
-	if (!spans_contain(pending->trusted, position))
+	if (position < wanted.low || !spans_contain(pending->trusted, position))
 		PG_RETURN_BOOL(false);
 
 	if (pending->groups == NULL)

@@ -17,7 +17,9 @@
 #include "catalog/wakeup.h"
 #include "compat.h"
 #include "fold/delta.h"
+#include "fold/history.h"
 #include "fold/merge.h"
+#include "fold/recompute.h"
 #include "query/bounds.h"
 #include "query/reach.h"
 #include "read/pending.h"
@@ -63,7 +65,7 @@ create_groups(Pending *pending)
 }
 
 static SpanSet
-read_trust(const Pending *pending)
+read_trust(const Pending *pending, Expiry *expiry)
 {
 	Trust trust = trust_read(pending->view->id, pending->snapshot);
 
@@ -71,6 +73,8 @@ read_trust(const Pending *pending)
 		wakeup_if_absent();
 	else if (pending->view->plan->closing != NULL)
 		wakeup_on_first_use();
+	if (expiry != NULL)
+		*expiry = expiry_read(pending->view, &trust);
 	return reach_trusted(pending->view->plan, &trust);
 }
 
@@ -92,6 +96,20 @@ must_use_source(const Pending *pending)
 			return true;
 	}
 	return false;
+}
+
+/* A plain query counts no retired row and misses no expired one, so those buckets are no use to it.
+ */
+static void
+keep_to_table(Pending *pending)
+{
+	const View *view = pending->view;
+
+	pending->trusted = spans_clip(pending->trusted, pending->expiry.held);
+	pending->expiry = (Expiry){SPAN_ALL, SPAN_ALL};
+	if (history_exists(view->id))
+		pending->trusted = spans_remove(pending->trusted,
+										history_buckets(view->id, view->plan, pending->snapshot));
 }
 
 /* The views that it reads are computed in any case, since it may have to query them. */
@@ -139,7 +157,7 @@ settle_partitions(Pending *pending, List *tables, Span more)
 		foreach (cell, pending->access.partitions)
 			pending_hold_table(pending, lfirst_oid(cell));
 
-		lost = spans_invert(read_trust(pending));
+		lost = spans_invert(read_trust(pending, NULL));
 		for (int i = 0; i < lost.count; i++)
 			pending->trusted = spans_remove(pending->trusted, lost.spans[i]);
 	} while (!spans_equal(before, pending->trusted));
@@ -254,6 +272,9 @@ collect(void *arg)
 
 	role_enter(collection->pending->view->owner, &saved);
 	collection->totals = delta_collect(&collection->changes, collection->pending->groups);
+	if (list_length(collection->pending->view->plan->sources) > 1)
+		recompute_check_snapshot(collection->pending->view->plan, collection->changes.snapshot,
+								 spans_of(SPAN_ALL));
 	role_leave(&saved);
 }
 
@@ -344,8 +365,11 @@ pending_compute(Pending *pending)
 	caller = MemoryContextSwitchTo(pending->estate->es_query_cxt);
 
 	pending->superseded = SPAN_EMPTY;
-	if (!exact || !must_use_source(pending))
-		pending->trusted = read_trust(pending);
+	pending->trusted = read_trust(pending, &pending->expiry);
+	if (exact && must_use_source(pending))
+		pending->trusted = SPANS_NONE;
+	if (pending->plain)
+		keep_to_table(pending);
 	compute_lowers(pending);
 	if (exact && pending->trusted.count > 0)
 		needs_source = collect_changes(pending);

@@ -43,13 +43,14 @@ inputs_of_results(const ViewPlan *plan, List *columns)
 	return inputs;
 }
 
-/* The same groups and states, with no HAVING and only the wanted results. */
+/* The same groups and states, with no history, no HAVING and only the wanted results. */
 ViewPlan *
 narrow_results(const ViewPlan *plan, List *columns)
 {
 	ViewPlan *narrow = duplicate(plan, sizeof(ViewPlan));
 	Bitmapset *inputs = inputs_of_results(plan, columns);
 
+	narrow->view = 0;
 	narrow->having = NULL;
 	narrow->outputs = duplicate(plan->outputs, plan->noutputs * sizeof(PlanOutput));
 	for (int i = 0; i < plan->noutputs; i++)

@@ -107,7 +107,7 @@ pending_attach(int view, EState *estate, bool plain)
 	attach_sources(pending);
 
 	/* Whoever could guess it could ask which groups have changed. */
-	pending->handle = pg_prng_int64(&pg_global_prng_state);
+	pending->handle = pg_prng_int64(&pg_global_prng_state) & ~HANDLE_OURS;
 
 	pending->unlink = (MemoryContextCallback){unlink_pending, pending};
 	MemoryContextRegisterResetCallback(estate->es_query_cxt, &pending->unlink);
@@ -126,7 +126,7 @@ pending_find(int64 handle)
 	{
 		Pending *pending = dlist_container(Pending, node, iter.cur);
 
-		if (pending->handle == handle && pending->computed && pending->scans > 0)
+		if (pending->handle == (handle & ~HANDLE_OURS) && pending->computed && pending->scans > 0)
 			return pending;
 	}
 	return NULL;

@@ -9,15 +9,18 @@
 #include "nodes/execnodes.h"
 
 #include "fold/changes.h"
+#include "fold/expiry.h"
 #include "fold/groups.h"
 #include "query/cache.h"
+
+#define HANDLE_OURS 1
 
 typedef struct Pending
 {
 	const View *view;
 	EState *estate;
 	bool plain;	  /* for a query of the source, to which fold.read does not apply */
-	int64 handle; /* by which fold.clean finds it */
+	int64 handle; /* by which fold.clean finds it; with HANDLE_OURS, for our own queries */
 
 	/* Those of the views that it reads, and the snapshot by which its queries find them again. */
 	List *lowers;
@@ -25,6 +28,7 @@ typedef struct Pending
 
 	/* Valid after pending_compute. */
 	SpanSet trusted;
+	Expiry expiry;
 	GroupSet *groups;	  /* NULL if there are none to compute */
 	Span superseded;	  /* all stored groups of these buckets are among them */
 	InputAccess access;	  /* for any query of the sources */
@@ -44,6 +48,13 @@ extern Pending *pending_find(int64 handle);
 extern void pending_detach(Pending *pending, EState *estate);
 extern Oid pending_reader(const Pending *pending);
 extern void pending_hold_table(Pending *pending, Oid relid);
+
+/* Our own queries are for views above, or for fold.verify. */
+static inline Span
+pending_buckets(const Pending *pending, bool ours)
+{
+	return ours ? pending->expiry.held : pending->expiry.shown;
+}
 
 /* compute.c */
 extern void pending_init(void);

@@ -26,6 +26,7 @@ typedef struct GroupScan
 {
 	Pending *pending;
 	bool wants_handle;
+	bool ours;	  /* is the query one of our own? */
 	List *values; /* ExprStates, for the right sides of the key conditions */
 	bool filled;
 	bool rescanned;
@@ -101,6 +102,7 @@ begin_scan(ForeignScanState *node, int eflags)
 		return;
 
 	node->fdw_state = scan;
+	scan->ours = recompute_owns(estate);
 	scan->columns = private_list(node, FDW_COLUMNS);
 	scan->plain = list_member_int(scan->columns, RelationGetNumberOfAttributes(table) - 1);
 	scan->plain_conditions = private_list(node, FDW_PLAIN_CONDITIONS);
@@ -295,7 +297,8 @@ compute_groups(GroupScan *scan, List *conditions)
 {
 	Pending *pending = scan->pending;
 	GroupSet *groups = pending->groups;
-	Span buckets = lookup_buckets(pending->view->plan->timeline, conditions);
+	Span buckets = span_intersect(pending_buckets(pending, scan->ours),
+								  lookup_buckets(pending->view->plan->timeline, conditions));
 	SpanSet untrusted = spans_clip(spans_invert(pending->trusted), buckets);
 	DeltaGroup **candidates = NULL;
 	int count = groups != NULL;
@@ -331,7 +334,8 @@ fill(ForeignScanState *node)
 	pending_compute(pending);
 	if (scan->wants_handle)
 	{
-		Datum handles[] = {Int64GetDatum(pending->handle), Int64GetDatum(pending->handle)};
+		Datum handle = Int64GetDatum(pending->handle | (scan->ours ? HANDLE_OURS : 0));
+		Datum handles[] = {handle, handle};
 		bool nulls[] = {false, false};
 
 		tuplestore_putvalues(scan->rows, scan->filled_desc, handles, nulls);

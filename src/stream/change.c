@@ -4,7 +4,7 @@
  *
  * A TOASTed value that an update leaves alone is logged only as a pointer, which must not be
  * followed: VACUUM may have removed the value since.  Under REPLICA IDENTITY FULL the old row has
- *it.
+ * it.
  */
 #include "postgres.h"
 
@@ -20,6 +20,7 @@ typedef struct Side
 	StreamRow *row; /* NULL if there is none */
 	bool visible;
 	bool closed;
+	bool expired;
 } Side;
 
 static bool
@@ -49,7 +50,8 @@ read_side(const Shape *shape, TupleDesc desc, HeapTuple tuple, bool identity_onl
 		row->nulls[i] = isnull || row->absent[i];
 	}
 	return (Side){row, read_flag(shape->visible_position, values, nulls),
-				  read_flag(shape->closed_position, values, nulls)};
+				  read_flag(shape->closed_position, values, nulls),
+				  shape->expired_position >= 0 && nulls[shape->expired_position]};
 }
 
 static void
@@ -83,7 +85,7 @@ suffices(const Shape *shape, const StreamRow *row, bool whole)
 static bool
 is_shown(const Shape *shape, const Side *side)
 {
-	return side->row != NULL && side->visible && side->closed &&
+	return side->row != NULL && side->visible && side->closed && !side->expired &&
 		   (shape->filter == NULL ||
 			filter_passes(shape->filter, side->row->values, side->row->nulls));
 }
@@ -163,7 +165,8 @@ change_interpret(const Shape *shape, const Change *change, RowMessage *messages)
 	if (now_shown && !suffices(shape, new.row, true))
 		return CHANGE_UNIDENTIFIED;
 	if (was_shown)
-		messages[count++] = (RowMessage){ROW_DELETE, old.row, NULL, NULL, true};
+		messages[count++] =
+			(RowMessage){new.expired ? ROW_EXPIRE : ROW_DELETE, old.row, NULL, NULL, !new.expired};
 	if (now_shown)
 		messages[count++] =
 			(RowMessage){ROW_INSERT, NULL, new.row, NULL, old.row == NULL || old.closed};

@@ -164,6 +164,8 @@ scan_text(const Shape *shape, const char *first)
 					 relation_qualified_name(stored));
 	if (shape->visible_position >= 0)
 		appendStringInfo(&sql, " AND %s", column_at(stored, shape->visible_position));
+	if (shape->expired_position >= 0)
+		appendStringInfo(&sql, " AND %s IS NOT NULL", column_at(stored, shape->expired_position));
 	if (shape->closed_position >= 0)
 		appendStringInfo(&sql, " AND %s", column_at(stored, shape->closed_position));
 	if (first != NULL)

@@ -29,12 +29,14 @@ static const char *const json_ops[] = {
 	[ROW_INSERT] = "{\"op\":\"insert\"",
 	[ROW_UPDATE] = "{\"op\":\"update\"",
 	[ROW_DELETE] = "{\"op\":\"delete\"",
+	[ROW_EXPIRE] = "{\"op\":\"expire\"",
 };
 
 static const char *const debezium_ops[] = {
 	[ROW_INSERT] = "{\"op\":\"c\"",
 	[ROW_UPDATE] = "{\"op\":\"u\"",
 	[ROW_DELETE] = "{\"op\":\"d\"",
+	[ROW_EXPIRE] = "{\"op\":\"d\"",
 };
 
 static const char *const gap_reasons[] = {

@@ -34,6 +34,7 @@ typedef enum RowOp
 	ROW_INSERT,
 	ROW_UPDATE,
 	ROW_DELETE,
+	ROW_EXPIRE,
 } RowOp;
 
 typedef struct RowMessage

@@ -176,8 +176,8 @@ find_flags(Shape *shape, Relation stored)
 	const Target *target = shape->target;
 
 	shape->visible_position = target->is_view ? position_named(stored, "visible") : -1;
-	shape->closed_position =
-		target->is_view && target->options->final ? position_named(stored, "closed") : -1;
+	shape->expired_position = target->is_view ? position_named(stored, "closed") : -1;
+	shape->closed_position = target->options->final ? shape->expired_position : -1;
 	if (target->options->final && shape->closed_position < 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("%s has no buckets that close", target->label),

@@ -30,7 +30,8 @@ typedef struct Shape
 	StreamColumn *columns;
 	int visible_position; /* of flags that a row needs to be seen; -1 for none */
 	int closed_position;
-	List *key_positions; /* of all that orders the rows, shown or not */
+	int expired_position; /* of a column whose being null hides the row; -1 for none */
+	List *key_positions;  /* of all that orders the rows, shown or not */
 	Filter *filter;
 	bool unique_key;
 	bool whole_rows;	 /* REPLICA IDENTITY FULL */

@@ -29,6 +29,7 @@
 #include "catalog/trust.h"
 #include "catalog/wakeup.h"
 #include "compat.h"
+#include "fold/expiry.h"
 #include "fold/recompute.h"
 #include "fold/store.h"
 #include "query/buckets.h"
@@ -39,6 +40,7 @@
 #include "query/obstacle.h"
 #include "query/source.h"
 #include "read/fdw.h"
+#include "retire/guard.h"
 #include "view/view.h"
 
 #define MIN_LAG 1000
@@ -59,16 +61,10 @@ static FoldOptions
 read_options(FunctionCallInfo fcinfo)
 {
 	argument_required(fcinfo, ARG_PRIORITY, "priority");
-	if (!PG_ARGISNULL(ARG_KEEP))
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("option \"keep\" is not supported yet"),
-				 errhint("Leave it out: the view keeps a bucket for as long as the table has "
-						 "its rows.")));
-
-	return (FoldOptions){argument_duration(fcinfo, ARG_MAX_LAG, "max_lag", MIN_LAG),
-						 argument_duration(fcinfo, ARG_CLOSE_AFTER, "close_after", 0),
-						 PG_GETARG_INT32(ARG_PRIORITY)};
+	return (FoldOptions){
+		argument_duration(fcinfo, ARG_MAX_LAG, "max_lag", MIN_LAG),
+		argument_duration(fcinfo, ARG_CLOSE_AFTER, "close_after", 0), PG_GETARG_INT32(ARG_PRIORITY),
+		PG_ARGISNULL(ARG_KEEP) ? 0 : argument_duration(fcinfo, ARG_KEEP, "keep", MIN_LAG)};
 }
 
 /* Resolve the name, and check that the user may create it. */
@@ -183,6 +179,7 @@ prepare_table(Oid table)
 		query_refuse(obstacle.what, obstacle.detail, obstacle.hint);
 	if (log_find(table) == 0)
 		log_create(part_reserve_id(PART_LOG), table);
+	guard_ensure(log_find(table));
 }
 
 /* From a tree, because parsing the user's text as the superuser could run the user's functions. */
@@ -253,6 +250,9 @@ create_parts(Query *query, const ViewPlan *plan, const FoldOptions *options)
 			lowers = list_append_unique_int(lowers, source->view);
 	}
 
+	foreach (cell, lowers)
+		expiry_note_upper(lfirst_int(cell));
+
 	view = part_reserve_id(PART_PENDING);
 	define_view(makeRangeVar(DATA_SCHEMA, part_name(PART_DEFINITION, view), -1), query,
 				plan->owner);
@@ -311,6 +311,7 @@ fold_create_view(PG_FUNCTION_ARGS)
 	name = read_name(PG_GETARG_TEXT_PP(ARG_NAME));
 	query = query_parse(text_to_cstring(PG_GETARG_TEXT_PP(ARG_QUERY)));
 	plan = view_plan_for_user(query);
+	expiry_check(plan, options.keep);
 
 	tables = tables_to_capture(plan);
 	foreach (cell, tables)

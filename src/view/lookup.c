@@ -19,6 +19,7 @@
 
 #include "catalog/objects.h"
 #include "compat.h"
+#include "fold/history.h"
 #include "query/check.h"
 #include "view/view.h"
 
@@ -91,6 +92,21 @@ is_view_of(int id, Oid relid, const Query *query, const char *wanted)
 	return same;
 }
 
+/* One that drops old buckets, or counts retired rows, does not give what its query gives. */
+static bool
+is_just_its_query(int id)
+{
+	FoldOptions options;
+	bool plain;
+	ListCell *cell;
+
+	view_options(id, &options);
+	plain = options.keep == 0;
+	foreach (cell, view_with_stages(id))
+		plain = plain && !history_exists(lfirst_int(cell));
+	return plain;
+}
+
 Datum
 fold_views_of(PG_FUNCTION_ARGS)
 {
@@ -110,7 +126,8 @@ fold_views_of(PG_FUNCTION_ARGS)
 		Datum value = ObjectIdGetDatum(relid);
 		bool isnull = false;
 
-		if (OidIsValid(relid) && is_view_of(lfirst_int(cell), relid, query, wanted))
+		if (OidIsValid(relid) && is_view_of(lfirst_int(cell), relid, query, wanted) &&
+			is_just_its_query(lfirst_int(cell)))
 			tuplestore_putvalues(result->setResult, result->setDesc, &value, &isnull);
 	}
 	PG_RETURN_VOID();

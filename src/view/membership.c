@@ -14,6 +14,7 @@
 #include "catalog/trust.h"
 #include "fold/locks.h"
 #include "query/cache.h"
+#include "retire/guard.h"
 #include "view/view.h"
 
 /* What belongs to one view, each before those that it depends on. */
@@ -24,12 +25,15 @@ static const struct
 } view_parts[] = {
 	{PART_PENDING_KEYS, "FOREIGN TABLE"},
 	{PART_PENDING, "FOREIGN TABLE"},
+	{PART_HISTORY, "TABLE"},
 	{PART_SPILL, "MATERIALIZED VIEW"},
 	{PART_STORE, "MATERIALIZED VIEW"},
 	{PART_DEFINITION, "VIEW"},
 	{PART_STATUS, "MATERIALIZED VIEW"},
 	{PART_TRUST, "MATERIALIZED VIEW"},
 };
+
+static const Part log_parts[] = {PART_LOG, PART_GUARD, PART_RETENTION};
 
 typedef struct ColumnSearch
 {
@@ -217,6 +221,7 @@ view_drop_leftovers(void)
 	}
 	foreach (cell, logs)
 		sync_or_drop(lfirst_int(cell));
+	guard_drop_leftovers();
 }
 
 /* If the relation is a continuous view or a source, give what stands behind it to its owner. */
@@ -237,6 +242,9 @@ view_follow_owner(Oid relid)
 				admin_set_owner(part, relation_owner(relid));
 		}
 	}
-	if (log != 0)
-		admin_set_owner(part_relid(PART_LOG, log), relation_owner(relid));
+	for (size_t i = 0; i < lengthof(log_parts) && log != 0; i++)
+	{
+		if (OidIsValid(part_relid(log_parts[i], log)))
+			admin_set_owner(part_relid(log_parts[i], log), relation_owner(relid));
+	}
 }

@@ -4,18 +4,18 @@
  *
  * Trust is withdrawn from the partition's bounds alone.  By the end of a DROP or DETACH those are
  * gone from the catalogs, so we note them at its start.  Wherever that fails, as in a cascade,
- *trust is withdrawn from everything.
+ * trust is withdrawn from everything.
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
-#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
+#include "capture/capture.h"
 #include "capture/triggers.h"
 #include "catalog/objects.h"
 #include "query/bounds.h"
@@ -38,23 +38,6 @@ static List *departures = NIL;
 
 PG_FUNCTION_INFO_V1(fold_capture_truncate);
 
-/* The logs of the table and of all that it is a partition of. */
-List *
-partitions_logs_fed_by(Oid table)
-{
-	List *logs = NIL;
-
-	while (OidIsValid(table))
-	{
-		int log = log_find(table);
-
-		if (log != 0)
-			logs = lappend_int(logs, log);
-		table = partition_parent(table);
-	}
-	return logs;
-}
-
 static void
 withdraw_partition(int log, Oid partition)
 {
@@ -73,7 +56,7 @@ fold_capture_truncate(PG_FUNCTION_ARGS)
 	table = RelationGetRelid(data->tg_relation);
 	log = trigger_log(data->tg_trigger->tgname);
 
-	if (list_member_int(partitions_logs_fed_by(table), log))
+	if (list_member_int(partitions_logs_fed_by(table), log) && !capture_is_muted(table, true))
 		withdraw_partition(log, table);
 	PG_RETURN_POINTER(NULL);
 }
@@ -163,16 +146,6 @@ withdraw_departed(int log, Oid trigger)
 	trust_withdraw_all_views(log, bounds);
 }
 
-static bool
-has_no_pages(Oid table)
-{
-	Relation rel = table_open(table, AccessShareLock);
-	bool empty = rel->rd_rel->relkind == RELKIND_RELATION && RelationGetNumberOfBlocks(rel) == 0;
-
-	table_close(rel, NoLock);
-	return empty;
-}
-
 void
 partitions_on_attach(Oid partition)
 {
@@ -187,7 +160,7 @@ partitions_on_attach(Oid partition)
 			continue;
 
 		triggers_cover(log, partition);
-		if (source_warn_of_obstacle(log) || !has_no_pages(partition))
+		if (source_warn_of_obstacle(log) || !table_has_no_pages(partition))
 			withdraw_partition(log, partition);
 	}
 }

@@ -5,9 +5,8 @@
 #ifndef FOLD_PARTITIONS_H
 #define FOLD_PARTITIONS_H
 
-#include "nodes/pg_list.h"
+#include "query/bounds.h"
 
-extern List *partitions_logs_fed_by(Oid table);
 extern void partitions_note_departures(Node *command);
 extern void partitions_on_attach(Oid partition);
 extern void partitions_on_detach(Oid parent, Oid partition);

@@ -19,6 +19,8 @@
 
 #include "catalog/objects.h"
 #include "catalog/role.h"
+#include "fold/expiry.h"
+#include "fold/history.h"
 #include "fold/keys.h"
 #include "fold/recompute.h"
 #include "query/cache.h"
@@ -95,9 +97,11 @@ static void
 add_both_sides(Comparison *comparison, const View *view)
 {
 	InputAccess access = {0};
+	Trust trust = trust_read(view->id, GetActiveSnapshot());
+	Span held = expiry_read(view, &trust).held;
 	Recompute job = {.snapshot = GetActiveSnapshot(),
 					 .access = &access,
-					 .buckets = spans_of(SPAN_ALL),
+					 .buckets = spans_of(held),
 					 .receive = add_query_row,
 					 .arg = comparison};
 	RoleSwitch saved;
@@ -106,9 +110,22 @@ add_both_sides(Comparison *comparison, const View *view)
 	(void) set_config_option("fold.read", "exact", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 							 true, 0, false);
 	recompute_run(exact_query(view->id, view->plan), job.snapshot, NULL, add_view_row, comparison);
+
+	/* Retired rows are known by their states alone. */
+	if (history_exists(view->id))
+	{
+		Span retired = history_buckets(view->id, view->plan, job.snapshot);
+
+		job.finisher = finisher_create(view->plan, NULL, false);
+		job.buckets = spans_of(span_intersect(held, retired));
+		recompute_groups(&job);
+		job.buckets = spans_clip(spans_invert(job.buckets), held);
+	}
 	job.finisher =
 		finisher_create(plan_build(view->query, view_stages(view->id), true), NULL, false);
-	recompute_groups(&job);
+	if (job.buckets.count > 0)
+		recompute_groups(&job);
+	recompute_check_snapshot(view->plan, job.snapshot, spans_of(SPAN_ALL));
 	role_leave(&saved);
 }
 

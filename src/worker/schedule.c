@@ -16,6 +16,7 @@
 
 #include "catalog/objects.h"
 #include "fold/pass.h"
+#include "retire/policy.h"
 #include "worker/schedule.h"
 #include "worker/survey.h"
 #include "worker/tidy.h"
@@ -157,6 +158,17 @@ pass(Charge *charge)
 }
 
 static void
+retain(Charge *charge)
+{
+	ListCell *cell;
+
+	yield_watch(true);
+	foreach (cell, charge->family.logs)
+		charge->pass.progress |= policy_apply(lfirst_int(cell));
+	yield_watch(false);
+}
+
+static void
 tidy(Charge *charge)
 {
 	tidy_family(&charge->family, false);
@@ -192,6 +204,8 @@ serve(Charge *charge)
 	charge->backoff = 0;
 	charge->untidy = true;
 	charge->garbage += charge->pass.consumed + ENTRIES_PER_PASS;
+	if (charge->survey.build_at <= finished)
+		transact(retain, charge);
 
 	if (charge->garbage >= TIDY_ENTRIES && finished >= charge->tidy_not_before)
 	{

@@ -13,7 +13,9 @@
 #include "catalog/objects.h"
 #include "catalog/status.h"
 #include "catalog/trust.h"
+#include "fold/expiry.h"
 #include "fold/published.h"
+#include "retire/policy.h"
 #include "worker/survey.h"
 
 static bool
@@ -50,6 +52,9 @@ survey_view(int view, Survey *survey)
 	if (trust.granted.count > 0 && status.next_end != DT_NOEND)
 		survey->close_at = Min(survey->close_at, status.next_end + options.close_after);
 
+	if (trust.granted.count > 0)
+		survey->close_at = Min(survey->close_at, expiry_due(&options, &status));
+
 	if (OidIsValid(part_relid(PART_PUBLISHED, view)))
 	{
 		PublishedState published;
@@ -68,12 +73,14 @@ bool
 survey_family(const Family *family, Survey *survey)
 {
 	TimestampTz pending_since = DT_NOEND;
+	TimestampTz retire_at = DT_NOEND;
 	ListCell *cell;
 
 	*survey = (Survey){PG_INT64_MAX, PG_INT32_MIN, DT_NOEND, DT_NOEND, DT_NOEND};
 	foreach (cell, family->logs)
 	{
 		LogHead head;
+		Policy policy;
 
 		if (!try_lock(PART_LOG, lfirst_int(cell)) || !try_lock(PART_LOG_INDEX, lfirst_int(cell)))
 			return false;
@@ -82,8 +89,11 @@ survey_family(const Family *family, Survey *survey)
 			return true;
 		if (head.has_entries)
 			pending_since = Min(pending_since, head.first.since);
+		if (policy_read(lfirst_int(cell), GetActiveSnapshot(), false, &policy))
+			retire_at = Min(retire_at, policy.due_at);
 	}
 	survey->pending_since = pending_since;
+	survey->build_at = retire_at;
 
 	foreach (cell, family->views)
 	{

@@ -14,7 +14,7 @@ typedef struct Survey
 	int64 max_lag;			   /* the least among its views */
 	int32 priority;			   /* the greatest */
 	TimestampTz pending_since; /* DT_NOEND if nothing is to be folded */
-	TimestampTz build_at;	   /* DT_NOEND if nothing is to be built */
+	TimestampTz build_at;	   /* DT_NOEND if nothing is to be built or retired */
 	TimestampTz close_at;	   /* DT_NOEND if nothing is to be closed */
 } Survey;
 

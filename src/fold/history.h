@@ -1,0 +1,42 @@
+/*
+ * history.h
+ *	  The states of a view's retired rows.
+ */
+#ifndef FOLD_HISTORY_H
+#define FOLD_HISTORY_H
+
+#include "utils/snapshot.h"
+
+#include "fold/groups.h"
+#include "state/bag.h"
+
+/* The keys, and then each partial's encoded state, which is null where there is none to merge. */
+typedef void (*HistoryVisitor)(const Datum *values, const bool *nulls, void *arg);
+
+/* The key or partial that it belongs to is -1 if it is not of that sort. */
+typedef struct HistoryColumn
+{
+	char *name;
+	Oid type;
+	Oid collation;
+	int key;
+	int partial;
+} HistoryColumn;
+
+extern List *history_columns(const ViewPlan *plan);
+extern bool history_exists(int view);
+extern void history_create(int view, const ViewPlan *plan);
+extern void history_create_index(int view, const ViewPlan *plan);
+extern void history_append(int view, GroupSet *groups);
+extern void history_visit(int view, const ViewPlan *plan, Snapshot snapshot, SpanSet buckets,
+						  HistoryVisitor visitor, void *arg);
+extern Span history_buckets(int view, const ViewPlan *plan, Snapshot snapshot);
+
+/* Is the partial kept as value_k and count_k, rather than as state_k? */
+static inline bool
+history_lists_values(const StateAggregate *agg)
+{
+	return state_is_bag(agg) || (agg->is_foreign && !agg->is_result);
+}
+
+#endif

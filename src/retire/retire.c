@@ -1,0 +1,381 @@
+/*
+ * retire.c
+ *	  Removing raw rows while views go on counting them.
+ *
+ * Rows are removed with capture muted, and their states are added to history in the same
+ * transaction, so store + log = source + history holds in every snapshot.  Whole partitions are
+ * truncated last, since that shuts out their readers until the commit.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/heap.h"
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "capture/capture.h"
+#include "catalog/objects.h"
+#include "fold/locks.h"
+#include "fold/poll.h"
+#include "fold/recompute.h"
+#include "query/bounds.h"
+#include "query/exprs.h"
+#include "query/timeline.h"
+#include "retire/guard.h"
+#include "retire/heirs.h"
+#include "retire/retire.h"
+
+/* One leaf's part of a retirement. */
+typedef struct Removal
+{
+	Retirement *retirement;
+	Heirs heirs;
+	char *name;
+	char *columns; /* a select list */
+	char *condition;
+	ParamListInfo parameters;
+	bool truncates;
+	List *types; /* expressions of the columns' types */
+	int64 count;
+} Removal;
+
+/* Keeps out new views of the table, and other retirements from it or from its relatives. */
+void
+retire_lock(Oid table)
+{
+	Oid root = table;
+
+	LockRelationOid(table, RowExclusiveLock);
+	while (OidIsValid(partition_parent(root)))
+		root = partition_parent(root);
+	LockDatabaseObject(RelationRelationId, root, 0, ExclusiveLock);
+}
+
+static List *
+leaves_of(Oid table)
+{
+	List *tables = find_all_inheritors(table, AccessShareLock, NULL);
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
+			tables = foreach_delete_current(tables, cell);
+	}
+	return tables;
+}
+
+static Heirs
+require_heirs(Oid leaf)
+{
+	Heirs heirs = heirs_of(leaf);
+
+	if (heirs.views == NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("no continuous view counts the rows of table \"%s\"", get_rel_name(leaf)),
+				 errhint("Create one first, or use DELETE.")));
+	return heirs;
+}
+
+/* Refuse now whatever a retirement would. */
+void
+retire_check(Oid table)
+{
+	List *leaves = log_find(table) != 0 ? list_make1_oid(table) : NIL;
+	ListCell *cell;
+
+	foreach (cell, leaves_of(table))
+	{
+		if (leaves == NIL || log_find(lfirst_oid(cell)) != 0)
+			leaves = list_append_unique_oid(leaves, lfirst_oid(cell));
+	}
+	foreach (cell, leaves)
+		require_heirs(lfirst_oid(cell));
+}
+
+static void
+describe_rows(Removal *removal)
+{
+	Relation table = table_open(removal->heirs.table, NoLock);
+	TupleDesc desc = RelationGetDescr(table);
+	List *columns = NIL;
+	StringInfoData list;
+
+	/* What a rule returned need not be what it deleted. */
+	if (table->rd_rules != NULL)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot retire rows of table \"%s\", which has rules",
+							   RelationGetRelationName(table)),
+						errhint("Use triggers instead.")));
+
+	initStringInfo(&list);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		bool used = bms_is_member(i + 1, removal->heirs.columns);
+
+		appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
+						 used ? quote_identifier(NameStr(TupleDescAttr(desc, i)->attname))
+							  : "NULL::boolean");
+		columns =
+			lappend(columns, used ? (Node *) column_var(1, desc, i) : makeBoolConst(false, true));
+	}
+	table_close(table, NoLock);
+
+	removal->name = relation_qualified_name(removal->heirs.table);
+	removal->columns = list.len > 0 ? list.data : "true";
+	removal->types = columns;
+}
+
+static void
+describe_condition(Removal *removal)
+{
+	Retirement *retirement = removal->retirement;
+	Oid type;
+
+	removal->condition = "true";
+	if (retirement->column == InvalidAttrNumber)
+		return;
+
+	type = getBaseType(get_atttype(retirement->table, retirement->column));
+	removal->condition =
+		psprintf("%s OPERATOR(pg_catalog.<) $1",
+				 quote_identifier(get_attname(retirement->table, retirement->column, false)));
+	removal->parameters = makeParamList(1);
+	removal->parameters->params[0] =
+		(ParamExternData){position_value(retirement->before, type), false, PARAM_FLAG_CONST, type};
+}
+
+static void
+keep_row(TupleTableSlot *slot, void *rows)
+{
+	fold_poll();
+	rows_add(slot->tts_values, slot->tts_isnull, 1, rows);
+}
+
+/* Whatever the command removes from the leaf is not logged.  Returns the number of rows. */
+static int64
+execute(const Removal *removal, const char *sql, DestReceiver *receiver)
+{
+	SPIExecuteOptions options = {.params = removal->parameters, .dest = receiver};
+	volatile int64 count = 0;
+
+	SPI_connect();
+	capture_mute(removal->heirs.table);
+	PG_TRY();
+	{
+		if (SPI_execute_extended(sql, &options) < 0)
+			elog(ERROR, "could not execute \"%s\"", sql);
+		count = (int64) SPI_processed;
+	}
+	PG_FINALLY();
+	{
+		capture_mute(InvalidOid);
+	}
+	PG_END_TRY();
+	SPI_finish();
+	return count;
+}
+
+/* Add to history the rows that the command returns. */
+static void
+hand_over(Removal *removal, const char *sql)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_fold retire", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	SignedRows *rows = rows_create(removal->types);
+
+	execute(removal, sql, receiver_create(keep_row, rows));
+	heirs_receive(&removal->heirs, rows);
+	removal->count = rows_count(rows);
+	rows_destroy(rows);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+/* The leaf's writers are locked out. */
+static void
+hand_over_in_place(Removal *removal)
+{
+	hand_over(removal, psprintf("SELECT %s FROM ONLY %s WHERE %s", removal->columns, removal->name,
+								removal->condition));
+}
+
+/* A foreign key can take along the rows that they are joined to, so they are read first. */
+static void
+delete_joined_rows(Removal *removal)
+{
+	heirs_catch_up(&removal->heirs);
+	hand_over_in_place(removal);
+	if (execute(removal,
+				psprintf("DELETE FROM ONLY %s WHERE %s", removal->name, removal->condition),
+				NULL) != removal->count)
+		ereport(ERROR, (errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+						errmsg("a trigger on table \"%s\" changed which rows were retired",
+							   get_rel_name(removal->heirs.table)),
+						errhint("Let its BEFORE DELETE triggers pass every row.")));
+}
+
+/* Writers carry on: the history is of just those row versions that were deleted. */
+static void
+delete_rows(Removal *removal)
+{
+	int64 limit = removal->retirement->limit;
+	char *condition = removal->condition;
+
+	if (limit > 0)
+		condition = psprintf(
+			"ctid OPERATOR(pg_catalog.=) ANY (ARRAY(SELECT ctid FROM ONLY %s WHERE %s LIMIT " INT64_FORMAT
+			")) AND %s",
+			removal->name, condition, limit, condition);
+	hand_over(removal, psprintf("DELETE FROM ONLY %s WHERE %s RETURNING %s", removal->name,
+								condition, removal->columns));
+}
+
+static void
+truncate_leaf(const Removal *removal)
+{
+	Oid leaf = removal->heirs.table;
+	ListCell *cell;
+
+	/* To a pass under way, as to any older snapshot, the rows would vanish. */
+	if (!lock_logs(removal->heirs.logs, true))
+		elog(ERROR, "table %u has lost a log", leaf);
+	foreach (cell, removal->count > 0 ? removal->heirs.logs : NIL)
+	{
+		guard_trip(lfirst_int(cell));
+		trust_note_retirement(lfirst_int(cell),
+							  partition_bounds(log_source(lfirst_int(cell)), leaf));
+	}
+	execute(removal, psprintf("TRUNCATE ONLY %s", removal->name), NULL);
+}
+
+/* Nothing may fold between the first handing over and the last truncation: it would count twice. */
+static int64
+truncate_leaves(List *removals)
+{
+	int64 count = 0;
+	ListCell *cell;
+
+	foreach (cell, removals)
+		heirs_catch_up(&((Removal *) lfirst(cell))->heirs);
+	foreach (cell, removals)
+	{
+		Removal *removal = lfirst(cell);
+
+		LockRelationOid(removal->heirs.table, ExclusiveLock);
+		hand_over_in_place(removal);
+		count += removal->count;
+	}
+	foreach (cell, removals)
+		truncate_leaf(lfirst(cell));
+	return count;
+}
+
+static bool
+may_truncate(const Heirs *heirs)
+{
+	ListCell *cell;
+
+	foreach (cell, heirs->logs)
+	{
+		if (!OidIsValid(part_relid(PART_GUARD, lfirst_int(cell))))
+			return false;
+	}
+	foreach (cell, lappend_oid(get_partition_ancestors(heirs->table), heirs->table))
+	{
+		if (heap_truncate_find_FKs(list_make1_oid(lfirst_oid(cell))) != NIL)
+			return false;
+	}
+	return get_rel_relispartition(heirs->table);
+}
+
+/* The values that the leaf's bounds allow in the time column. */
+static Span
+times_in(const Retirement *retirement, Oid leaf)
+{
+	Span times = SPAN_ALL;
+	ListCell *cell;
+
+	foreach (cell, partition_bounds(retirement->table, leaf))
+	{
+		if (((ColumnBound *) lfirst(cell))->column == retirement->column)
+			times = span_intersect(times, ((ColumnBound *) lfirst(cell))->values);
+	}
+	return times;
+}
+
+/* NULL if the leaf has nothing to retire. */
+static Removal *
+plan_removal(Retirement *retirement, Oid leaf)
+{
+	Span times = times_in(retirement, leaf);
+	bool whole = retirement->column == InvalidAttrNumber || times.high < retirement->before;
+	Removal *removal;
+	LOCKTAG tag;
+
+	if (!whole &&
+		(times.low >= retirement->before || (retirement->partitions_only && !span_is_all(times))))
+		return NULL;
+	if (table_has_no_pages(leaf))
+		return NULL;
+
+	LockRelationOid(leaf, RowExclusiveLock);
+	removal = palloc(sizeof(Removal));
+	*removal = (Removal){retirement, require_heirs(leaf)};
+	removal->truncates = whole && may_truncate(&removal->heirs);
+	describe_rows(removal);
+	describe_condition(removal);
+
+	/* Let a dump or a long query end now, rather than have it undo our work at the last step. */
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, leaf);
+	if (removal->truncates)
+		WaitForLockers(tag, AccessExclusiveLock, false);
+	return removal;
+}
+
+/*
+ * As the current user, at READ COMMITTED.  Returns the number of rows.  This takes one lock after
+ * another, so the caller should set a short lock_timeout, and try again.
+ */
+int64
+retire_rows(Retirement *retirement)
+{
+	List *truncations = NIL;
+	int64 count = 0;
+	ListCell *cell;
+
+	retire_lock(retirement->table);
+	foreach (cell, leaves_of(retirement->table))
+	{
+		Removal *removal = plan_removal(retirement, lfirst_oid(cell));
+
+		if (removal == NULL)
+			continue;
+		if (removal->truncates)
+			truncations = lappend(truncations, removal);
+		else if (removal->heirs.joining != NIL)
+			delete_joined_rows(removal);
+		else
+			delete_rows(removal);
+
+		count += removal->count;
+		retirement->unfinished =
+			retirement->limit > 0 && (count >= retirement->limit || removal->truncates);
+		if (retirement->unfinished)
+			break;
+	}
+	return count + truncate_leaves(truncations);
+}

@@ -1,0 +1,258 @@
+"""Retirement and `keep` among other sessions, dumps, subscribers and the worker."""
+
+import random
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from hourly import (
+    FEBRUARY,
+    JANUARY,
+    TABLES,
+    assert_exact,
+    create_live,
+    create_paused,
+    insert,
+    query,
+    refresh,
+    status,
+    total,
+    value,
+)
+from slots import Slot, body, history, replay
+
+RETIREMENTS = {"partition": "fold.retire('mp_jan')", "rows": "fold.retire('mp', '2025-01-20Z')"}
+
+
+@pytest.fixture(autouse=True)
+def _tables(db):
+    db.execute(TABLES)
+
+
+@pytest.fixture
+def january(db):
+    insert(db, 10, table="mp")
+    insert(db, 20, table="mp")
+    insert(db, 4, table="mp", ts=FEBRUARY)
+    create_paused(db, definition=query("mp"))
+
+
+@pytest.fixture
+def slot(db):
+    yield Slot(db, db.info.dbname)
+    db.execute("SELECT pg_drop_replication_slot(%s)", [db.info.dbname])
+
+
+def begin_old_snapshot(connect):
+    old = connect()
+    old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    old.execute("SELECT 1")
+    return old
+
+
+@pytest.mark.parametrize("retirement", RETIREMENTS.values(), ids=RETIREMENTS)
+def test_an_old_snapshot_reads_store_and_log(db, connect, january, retirement):
+    insert(db, 1, table="mp")
+    old = begin_old_snapshot(connect)
+    assert value(db, f"SELECT {retirement}") == 3
+    refresh(db)
+    assert total(old) == total(db) == 35
+
+
+def test_an_old_snapshot_still_sees_rows_that_were_retired_one_by_one(db, connect, january):
+    db.execute("DELETE FROM mp WHERE x = 20")
+    old = begin_old_snapshot(connect)
+    db.execute(f"SELECT {RETIREMENTS['rows']}")
+    assert value(old, "SELECT max(peak) FROM v") == value(db, "SELECT max(peak) FROM v") == 10
+
+
+def test_an_old_snapshot_fails_rather_than_read_a_retired_partition(db, connect, january):
+    db.execute("DELETE FROM mp WHERE x = 20")
+    old = begin_old_snapshot(connect)
+    db.execute(f"SELECT {RETIREMENTS['partition']}")
+    refresh(db)
+    db.execute("VACUUM")
+
+    assert value(old, "SELECT s FROM v WHERE b = %s", FEBRUARY) == 4
+    with pytest.raises(psycopg.errors.SerializationFailure, match="concurrent retirement"):
+        total(old)
+    assert total(db) == 14
+
+
+@pytest.mark.parametrize("options", [[], ["--data-only"]], ids=["whole", "data"])
+def test_a_dump_that_races_a_partition_fails(cluster, dbname, db, connect, january, options):
+    snapshot = value(begin_old_snapshot(connect), "SELECT pg_export_snapshot()")
+    db.execute(f"SELECT {RETIREMENTS['partition']}")
+
+    dump = cluster.run("pg_dump", "--snapshot", snapshot, *options, dbname=dbname, check=False)
+    assert dump.returncode != 0
+    assert "dump_again_after_retirement" in dump.stderr
+    assert "history_" in cluster.run("pg_dump", *options, dbname=dbname).stdout
+
+
+def test_a_dump_that_races_a_deletion_is_whole(cluster, dbname, db, connect, january):
+    snapshot = value(begin_old_snapshot(connect), "SELECT pg_export_snapshot()")
+    db.execute(f"SELECT {RETIREMENTS['rows']}")
+
+    dump = cluster.run("pg_dump", "--snapshot", snapshot, dbname=dbname).stdout
+    assert "\ta\t10\n" in dump
+    assert "\ta\t20\n" in dump
+    assert "history_1" not in dump
+
+
+@pytest.mark.parametrize("retirement", RETIREMENTS.values(), ids=RETIREMENTS)
+def test_retiring_emits_no_change(db, january, slot, retirement):
+    db.execute(f"SELECT {retirement}")
+    refresh(db)
+    db.execute("DROP TABLE mp_jan")
+    refresh(db)
+    assert slot.take(view="v") == []
+
+
+def test_history_under_a_publication_of_all_tables_warns(db, january):
+    warnings = []
+    db.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    db.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+    db.execute("ALTER TABLE mp_jan REPLICA IDENTITY FULL")
+    db.execute(f"SELECT {RETIREMENTS['rows']}")
+    assert warnings == [
+        "new table fold_data.history_1 is published by a FOR ALL TABLES publication"
+    ]
+    db.execute("DROP PUBLICATION everything")
+
+
+def test_no_read_is_wrong_while_rows_are_written_and_retired(db, connect):
+    """Each write is made to a twin too, from which nothing is retired."""
+    joined = "SELECT region, count(*) AS n, max(x) AS top FROM {} JOIN d USING (k) GROUP BY 1"
+    db.execute("""
+        ALTER TABLE mp ADD id bigint;
+        CREATE TABLE twin (LIKE mp);
+        CREATE TABLE d AS SELECT k, ascii(k) % 2 AS region FROM unnest('{a,b,c}'::text[]) k
+    """)
+    create_live(db, definition=query("mp"), max_lag="10 ms")
+    create_live(db, "w", joined.format("mp"), max_lag="10 ms")
+    done = threading.Event()
+    written = Counter()
+
+    def write(seed):
+        conn, dice = connect(), random.Random(seed)
+        while not done.is_set():
+            row = [dice.choice([JANUARY, FEBRUARY]), dice.choice("abc"), dice.randrange(100)]
+            row.append(dice.getrandbits(60))
+            conn.execute(
+                "WITH new AS (INSERT INTO mp VALUES (%s, %s, %s, %s) RETURNING *) "
+                "INSERT INTO twin TABLE new",
+                row,
+            )
+            if dice.random() < 0.4:
+                conn.execute(
+                    "WITH gone AS (DELETE FROM mp WHERE id = %s RETURNING id) "
+                    "DELETE FROM twin WHERE id IN (TABLE gone)",
+                    row[-1:],
+                )
+            written[seed] += 1
+
+    def read():
+        conn = connect()
+        while not done.is_set():
+            try:
+                assert_exact(conn, definition=query("twin"))
+                assert_exact(conn, "w", joined.format("twin"))
+            except psycopg.errors.SerializationFailure:
+                continue
+            written["reads"] += 1
+
+    with ThreadPoolExecutor() as pool:
+        running = [pool.submit(write, 1), pool.submit(write, 2), pool.submit(read)]
+        retired = rounds = 0
+        try:
+            while (rounds < 16 or written["reads"] < 16 or retired < 100) and not any(
+                each.done() for each in running
+            ):
+                call = "fold.retire('mp_jan')" if rounds % 2 else "fold.retire('mp', '2025-02-20Z')"
+                retired += value(db, f"SELECT {call}")
+                rounds += 1
+        finally:
+            done.set()
+        for each in running:
+            each.result()
+
+    refresh(db)
+    assert_exact(db, definition=query("twin"))
+    assert_exact(db, "w", joined.format("twin"))
+    assert value(db, "SELECT fold.verify('v') + fold.verify('w')") == 0
+    assert value(db, "SELECT count(*) FROM twin") == retired + value(db, "SELECT count(*) FROM mp")
+
+
+def test_the_worker_retires_rows_as_they_grow_old(db, wait_until):
+    create_live(db)
+    insert(db, 1)
+    db.execute("SELECT fold.retain('m', '1 second')")
+    db.execute("INSERT INTO m VALUES (now(), 'a', 2), (now() + interval '1 day', 'a', 4)")
+
+    wait_until(lambda: value(db, "SELECT sum(x) FROM m") == 4)
+    assert total(db) == 7
+    assert value(db, "SELECT rows_retired FROM fold.retention") == 2
+
+
+def test_a_policy_can_spare_a_partition_until_all_of_it_is_old(db, wait_until):
+    db.execute(
+        "CREATE TABLE mp_later PARTITION OF mp FOR VALUES FROM ('2025-03-01Z') TO (MAXVALUE)"
+    )
+    create_live(db, definition=query("mp"))
+    insert(db, 1, table="mp")
+    insert(db, 2, table="mp", ts="2025-03-10Z")
+    db.execute("SELECT fold.retain('mp', '1 day', partitions_only => true)")
+
+    wait_until(lambda: value(db, "SELECT rows_retired FROM fold.retention"))
+    assert value(db, "SELECT sum(x) FROM mp") == 2
+    assert total(db) == 3
+
+
+def test_a_policy_waits_for_a_view_that_could_not_survive_it(db, wait_until):
+    create_live(db)
+    db.execute("SELECT fold.retain('m', '1 second')")
+    create_live(db, "w", "SELECT string_agg(k, '' ORDER BY k) FROM m")
+    insert(db, 1)
+
+    wait_until(lambda: value(db, "SELECT last_error LIKE '%\"w\"%' FROM fold.retention"))
+    assert value(db, "SELECT count(*) FROM m") == 1
+    db.execute("DROP VIEW w")
+    wait_until(lambda: value(db, "SELECT count(*) FROM m") == 0)
+    assert total(db) == 1
+
+
+@pytest.mark.parametrize("view_above", [False, True])
+def test_a_bucket_expires_with_nobody_writing(db, slot, wait_until, view_above):
+    with db.transaction():
+        db.execute("""
+            SELECT fold.create_view('v', $$
+                SELECT fold.bucket('1 second', ts) AS b, sum(x) AS s FROM m GROUP BY 1
+            $$, keep => '2 seconds');
+            SELECT fold.publish('v', 'copy')
+        """)
+        if view_above:
+            db.execute("SELECT fold.create_view('ever', 'SELECT sum(s) AS s FROM v')")
+
+        # Stored at once, so that it is seen before it expires.
+        db.execute("""
+            INSERT INTO m VALUES (clock_timestamp(), 'a', 1), (now() + interval '1 day', 'a', 2),
+                                 (now() - interval '1 day', 'a', 4);
+            SELECT fold.refresh('v')
+        """)
+
+    wait_until(lambda: total(db, "copy") == 2)
+    assert total(db) == 2
+    messages = slot.take(view="v")
+    assert [message["op"] for message in body(messages)] == ["insert", "insert", "expire"]
+    assert replay(messages) == replay(history(db, view="v"))
+    assert status(db, "stored_groups") == (3 if view_above else 1)
+
+    if view_above:
+        db.execute("UPDATE m SET x = 8 WHERE x = 4")
+        assert total(db, "ever") == 11
+        refresh(db, "ever")
+        assert total(db, "ever") == 11
+        assert slot.take(view="v") == []
