@@ -124,12 +124,12 @@ typedef struct ViewPlan
 	Timeline *closing;	/* NULL unless a key is a bucket of time; the store's index leads with it */
 
 	int nkeys;
-	PlanKey *keys;
 	int npartials;
-	PlanPartial *partials; /* the first counts the group's rows */
 	int naggregates;
-	PlanAggregate *aggregates;
 	int noutputs;
+	PlanKey *keys;
+	PlanPartial *partials; /* the first counts the group's rows */
+	PlanAggregate *aggregates;
 	PlanOutput *outputs;
 	Expr *having;
 	bool having_order_dependent;
