@@ -125,6 +125,32 @@ ALTER TABLE mp DETACH PARTITION mp_feb;
 INSERT INTO d VALUES ('a', 'south');
 CALL assert_exact(false);
 
+-- Both sides are partitioned, and only the right has changed.
+CREATE TABLE dp (k text) PARTITION BY LIST (k);
+CREATE TABLE dp_all PARTITION OF dp DEFAULT;
+INSERT INTO dp VALUES ('a'), ('a');
+CALL define('parted', 'SELECT x, count(*) AS n, count(dp.k) AS matched FROM mp LEFT JOIN dp USING (k) GROUP BY 1');
+INSERT INTO dp VALUES ('a');
+TABLE parted;
+CALL assert_exact(false);
+
+-- Enough facts for their keys' matches to be remembered: none, one, several, and too many.
+CALL start_afresh();
+CREATE TABLE d (k text, x numeric, region text);
+INSERT INTO d SELECT k, 1, 'r' || i FROM (VALUES ('1', 1), ('2', 3), ('3', 9)) v (k, n), generate_series(1, n) i;
+CALL define('few', 'SELECT region, sum(m.x) AS s FROM d JOIN m USING (k, x) GROUP BY 1');
+CALL define('spelled', $$
+    SELECT region, m.x::text AS x, count(*) AS n FROM m LEFT JOIN d ON d.k = m.k AND d.x::text = m.x::text
+    WHERE region IS DISTINCT FROM 'r2' GROUP BY 1, 2$$);
+INSERT INTO m SELECT NULL, nullif(i % 5, 4), (ARRAY[1, 1.0, NULL])[1 + i % 3] FROM generate_series(1, 600) i;
+CALL assert_exact(false);
+UPDATE m SET k = '2' WHERE id % 4 > 0;
+CALL assert_exact(false);
+
+-- A window that is never used adds no column to a union.
+CALL define('unused', 'SELECT k FROM m WINDOW w AS (ORDER BY x, ts) UNION ALL SELECT k FROM d');
+CALL assert_exact(false);
+
 -- A subquery's unused columns are not logged, and WHERE still guards a division.
 CALL start_afresh();
 CALL define('guarded', $$

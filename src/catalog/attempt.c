@@ -55,5 +55,9 @@ attempt(void (*work)(void *arg), void *arg)
 
 	if (error != NULL && is_circumstantial(error->sqlerrcode))
 		ReThrowError(error);
+
+	/* Not its message, which may be another owner's secret. */
+	if (error != NULL)
+		elog(DEBUG1, "pg_fold recovered from error %s", unpack_sql_state(error->sqlerrcode));
 	return error;
 }

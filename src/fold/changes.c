@@ -8,10 +8,10 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "executor/executor.h"
-#include "optimizer/optimizer.h"
+#include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "capture/batch.h"
@@ -19,6 +19,7 @@
 #include "fold/changes.h"
 #include "fold/join.h"
 #include "fold/poll.h"
+#include "fold/project.h"
 #include "query/exprs.h"
 
 /* Passes on some of a row's values. */
@@ -30,16 +31,6 @@ typedef struct Picker
 	RowSink sink;
 	void *arg;
 } Picker;
-
-/* Passes on what expressions make of the rows that meet a condition. */
-typedef struct Projector
-{
-	ExprContext *context;
-	ExprState *filter;
-	ProjectionInfo *projection;
-	RowSink sink;
-	void *arg;
-} Projector;
 
 ViewChanges *
 changes_begin_view(int view, const ViewPlan *plan)
@@ -109,16 +100,47 @@ changes_in_source(const Changes *changes, const Source *source)
 }
 
 bool
-changes_in_plan(const Changes *changes, const ViewPlan *plan)
+changes_in_input(const Changes *changes, const Input *input)
 {
 	ListCell *cell;
 
-	foreach (cell, plan->sources)
+	foreach (cell, input_sources(input))
 	{
 		if (changes_in_source(changes, lfirst(cell)))
 			return true;
 	}
 	return false;
+}
+
+bool
+changes_in_plan(const Changes *changes, const ViewPlan *plan)
+{
+	return changes_in_input(changes, plan->input);
+}
+
+/* The sources whose present rows changes_of_input may read. */
+List *
+changes_joined_sources(const Changes *changes, const Input *input)
+{
+	List *sources = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, input->arms)
+		sources = list_concat(sources,
+							  changes_joined_sources(changes, ((InputArm *) lfirst(cell))->input));
+	if (input->left == NULL)
+		return sources;
+
+	if (changes_in_input(changes, input->right))
+		sources = input_sources(input->left);
+	else
+		sources = changes_joined_sources(changes, input->left);
+
+	/* A left join counts the matches of the rows that a change on its right has touched. */
+	if (changes_in_input(changes, input->kind == INPUT_LEFT_JOIN ? input : input->left))
+		return list_concat(sources, input_sources(input->right));
+	return list_concat(sources, changes_joined_sources(changes, input->right));
 }
 
 static void
@@ -211,48 +233,20 @@ changes_of_source(const Changes *changes, const Source *source, List *vars, RowS
 }
 
 static void
-project_row(const Datum *values, const bool *nulls, int sign, void *arg)
-{
-	Projector *projector = arg;
-	TupleTableSlot *slot = projector->context->ecxt_scantuple;
-
-	ResetExprContext(projector->context);
-	memcpy(slot->tts_values, values, slot->tts_nvalid * sizeof(Datum));
-	memcpy(slot->tts_isnull, nulls, slot->tts_nvalid * sizeof(bool));
-	if (!ExecQual(projector->filter, projector->context))
-		return;
-	slot = ExecProject(projector->projection);
-	projector->sink(slot->tts_values, slot->tts_isnull, sign, projector->arg);
-}
-
-static void
 project_source(const Changes *changes, const Input *input, List *exprs, List *conditions,
 			   RowSink sink, void *arg)
 {
 	List *vars = input_vars(input, list_make2(exprs, conditions));
-	Projector projector = {.sink = sink, .arg = arg};
-	List *targets = NIL;
-	ListCell *cell;
+	Projector *projector;
 
 	if (conditions == NIL && equal(exprs, vars))
 	{
 		changes_of_source(changes, input->source, vars, sink, arg);
 		return;
 	}
-
-	foreach (cell, exprs)
-		select_target(&targets, expression_planner((Expr *) number_vars(lfirst(cell), &vars)));
-	projector.context = CreateStandaloneExprContext();
-	projector.context->ecxt_scantuple =
-		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(ExecTypeFromExprList(vars), &TTSOpsVirtual));
-	projector.filter = ExecInitQual(
-		(List *) expression_planner((Expr *) number_vars((Node *) conditions, &vars)), NULL);
-	projector.projection = ExecBuildProjectionInfo(
-		targets, projector.context,
-		MakeSingleTupleTableSlot(ExecTypeFromTL(targets), &TTSOpsVirtual), NULL, NULL);
-
-	changes_of_source(changes, input->source, vars, project_row, &projector);
-	FreeExprContext(projector.context, true);
+	projector = projector_create(vars, exprs, conditions, sink, arg);
+	changes_of_source(changes, input->source, vars, projector_put, projector);
+	projector_end(projector);
 }
 
 /*
@@ -266,9 +260,11 @@ changes_of_input(const Changes *changes, const Input *input, Oid owner, List *ex
 	ListCell *cell;
 
 	check_stack_depth();
+	if (!changes_in_input(changes, input))
+		return;
 	conditions = list_concat_copy(input->filter, conditions);
 
-	if (input->kind == INPUT_SOURCE && changes_in_source(changes, input->source))
+	if (input->kind == INPUT_SOURCE)
 		project_source(changes, input, exprs, conditions, sink, arg);
 	if (input->left != NULL)
 		join_changes(changes, input, owner, exprs, conditions, sink, arg);

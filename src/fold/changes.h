@@ -35,7 +35,9 @@ extern ViewChanges *changes_begin_view(int view, const ViewPlan *plan);
 extern void changes_note_row(ViewChanges *changes, TupleTableSlot *stored, const Row *row);
 
 extern bool changes_in_source(const Changes *changes, const Source *source);
+extern bool changes_in_input(const Changes *changes, const Input *input);
 extern bool changes_in_plan(const Changes *changes, const ViewPlan *plan);
+extern List *changes_joined_sources(const Changes *changes, const Input *input);
 extern void changes_of_source(const Changes *changes, const Source *source, List *vars,
 							  RowSink sink, void *arg);
 extern void changes_of_input(const Changes *changes, const Input *input, Oid owner, List *exprs,

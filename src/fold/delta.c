@@ -2,8 +2,8 @@
  * delta.c
  *	  Changes of a view's sources in, changes of its groups out.
  *
- * Where the input is just a table, the log's batches go through the pipeline as they are.  Any
- *other input's changes come row by row, and are gathered into batches first.
+ * Where the input is just a table, the log's batches go through the pipeline as they are.
+ * Any other input's changes come row by row, and are gathered into batches first.
  */
 #include "postgres.h"
 

@@ -9,7 +9,8 @@
  *
  * A left join has LEFT JOIN in the first term, and a third for the rows of L - dL that have gained
  * their first match or lost their last.  Each term is a query of its own.  The planner is told how
- * many changes there are, and so looks up a few in an index but hashes many.
+ * many changes there are, and so looks up a few in an index but hashes many.  See memo.c for
+ * a shortcut in the first two.
  */
 #include "postgres.h"
 
@@ -17,25 +18,31 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_clause.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/tcopprot.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
 #include "fold/join.h"
+#include "fold/memo.h"
 #include "fold/poll.h"
+#include "fold/project.h"
 #include "fold/recompute.h"
 #include "query/calls.h"
 #include "query/exprs.h"
 
-/* Columns that no input has.  They take a varno that no input has either. */
+/* Up to this many rows, it is not worth planning two ways of finding their matches. */
+#define FEW_ROWS 4
+
+/* Columns that no input has. */
 typedef enum Extra
 {
 	EXTRA_LEFT_SIGN = 1,
 	EXTRA_RIGHT_SIGN,
 	EXTRA_SERIAL,
 	EXTRA_GAINED,
+	EXTRA_MATCH,
 } Extra;
-
-#define EXTRA_VARNO PG_INT32_MAX
 
 typedef struct Side
 {
@@ -66,7 +73,7 @@ typedef struct Term
 static Expr *
 extra(Extra column, Oid type)
 {
-	return (Expr *) makeVar(EXTRA_VARNO, column, type, -1, InvalidOid, 0);
+	return (Expr *) makeVar(ROWS_EXTRA_VARNO, column, type, -1, InvalidOid, 0);
 }
 
 static List *
@@ -76,14 +83,11 @@ with(List *list, void *last)
 }
 
 static Side
-collect_side(const JoinWork *work, const Input *input, List *uses, Extra sign)
+make_side(const Input *input, List *uses, Extra sign)
 {
-	Side side = {input, input_vars(input, uses), .sign = extra(sign, INT4OID)};
+	List *vars = input_vars(input, uses);
 
-	side.changed = rows_create(side.vars);
-	changes_of_input(work->changes, input, work->owner, side.vars, NIL, rows_add, side.changed);
-	rows_cancel(side.changed);
-	return side;
+	return (Side){input, vars, rows_create(vars), extra(sign, INT4OID)};
 }
 
 static Operand
@@ -97,6 +101,32 @@ static Operand
 changed(const JoinWork *work, const Side *side)
 {
 	return (Operand){with(side->vars, side->sign), rows_select(side->changed, work->environment)};
+}
+
+static void
+send_changes(const JoinWork *work, const Side *side, RowSink sink, void *arg)
+{
+	changes_of_input(work->changes, side->input, work->owner, side->vars, NIL, sink, arg);
+}
+
+/* When only one side has changed, most of its rows can be joined as they come, and not kept. */
+static void
+send_through_memo(const JoinWork *work, const Side *side, const Side *other, List *exprs,
+				  List *conditions, RowSink sink, void *arg)
+{
+	Projector *projector =
+		projector_create(list_concat_copy(side->vars, other->vars), exprs, conditions, sink, arg);
+	MemoJoin join = {side->vars,
+					 present(work, other),
+					 work->input->on,
+					 work->input->kind == INPUT_LEFT_JOIN,
+					 work->changes->snapshot,
+					 projector_put,
+					 projector,
+					 side->changed};
+
+	send_changes(work, side, memo_put, memo_create(&join));
+	projector_end(projector);
 }
 
 static void
@@ -117,47 +147,51 @@ run_term(const JoinWork *work, Query *query, int factor, RowSink sink, void *arg
 	recompute_run(query, work->changes->snapshot, work->environment, receive_row, &term);
 }
 
-/* Sets a row's last value to a number of its own, so that equal rows are not grouped together. */
-static void
-add_numbered(const Datum *values, const bool *nulls, int sign, void *arg)
+/* What is left of dR in the columns that decide a match.  An update of any others leaves nothing.
+ */
+static Side
+collect_keys(const JoinWork *work)
 {
-	SignedRows *rows = arg;
-	int serial = rows->desc->natts - 2;
+	Side keys = make_side(work->right.input, work->input->on, EXTRA_RIGHT_SIGN);
+	Projector *projector =
+		projector_create(work->right.vars, keys.vars, NIL, rows_add, keys.changed);
 
-	memcpy(rows->values, values, serial * sizeof(Datum));
-	memcpy(rows->nulls, nulls, serial * sizeof(bool));
-	rows->values[serial] = Int64GetDatum(rows_count(rows));
-	rows_add(rows->values, rows->nulls, sign, rows);
+	rows_replay(work->right.changed, projector_put, projector);
+	projector_end(projector);
+	rows_cancel(keys.changed);
+	return keys;
 }
 
-/* The rows of L - dL that match a row of dR. */
+/* The rows of L - dL that match one of those, numbered so that equal rows are kept apart. */
 static Side
-collect_touched(const JoinWork *work)
+collect_touched(const JoinWork *work, const Side *keys)
 {
 	const Side *left = &work->left;
 	Side touched = {.vars = with(left->vars, extra(EXTRA_SERIAL, INT8OID)), .sign = left->sign};
 	Expr *one = (Expr *) constant_of(Int32GetDatum(1), INT4OID);
 
 	touched.changed = rows_create(touched.vars);
+	if (rows_count(keys->changed) == 0)
+		return touched;
 	run_term(work,
-			 select_exists(present(work, left), changed(work, &work->right), work->input->on, NULL,
-						   false, with(left->vars, one)),
-			 1, add_numbered, touched.changed);
+			 select_exists(present(work, left), changed(work, keys), work->input->on, NULL, false,
+						   with(left->vars, one)),
+			 1, rows_add_numbered, touched.changed);
 	if (rows_count(left->changed) > 0)
 		run_term(work,
-				 select_exists(changed(work, left), changed(work, &work->right), work->input->on,
-							   NULL, false, with(left->vars, left->sign)),
-				 -1, add_numbered, touched.changed);
+				 select_exists(changed(work, left), changed(work, keys), work->input->on, NULL,
+							   false, with(left->vars, left->sign)),
+				 -1, rows_add_numbered, touched.changed);
 	return touched;
 }
 
 /* The touched rows, each with the number of matches that it has gained, unless that is 0. */
 static Operand
-count_gains(const JoinWork *work, const Side *touched)
+count_gains(const JoinWork *work, const Side *touched, const Side *keys)
 {
 	List *vars = with(touched->vars, touched->sign);
-	Query *query = select_join(changed(work, touched), changed(work, &work->right), JOIN_INNER,
-							   work->input->on, NIL, with(vars, work->right.sign));
+	Query *query = select_join(changed(work, touched), changed(work, keys), JOIN_INNER,
+							   work->input->on, NIL, with(vars, keys->sign));
 	TargetEntry *serial =
 		list_nth_node(TargetEntry, query->targetList, list_length(touched->vars) - 1);
 	TargetEntry *gained = llast_node(TargetEntry, query->targetList);
@@ -181,24 +215,70 @@ pad_with_nulls(Node *node, Side *right)
 	return expression_tree_mutator(node, pad_with_nulls, right);
 }
 
+/* SELECT vars FROM gains WHERE the row has at most "limit" matches, by looking for one more. */
+static Query *
+select_by_probing(const JoinWork *work, Operand gains, Expr *limit, List *vars)
+{
+	return select_exists(gains, present(work, &work->right), work->input->on, limit, true, vars);
+}
+
+/* The same by counting them all, which takes one scan where no index serves the probes. */
+static Query *
+select_by_counting(const JoinWork *work, Operand gains, Expr *limit, List *vars)
+{
+	const Side *right = &work->right;
+	Expr *match = extra(EXTRA_MATCH, INT4OID);
+	Operand matches = {with(right->vars, match),
+					   input_select(right->input, work->owner, &work->changes->access,
+									with(right->vars, constant_of(0, INT4OID)), NIL)};
+	Expr *count = (Expr *) call_aggregate(F_COUNT_ANY, list_make1(match), INT8OID, InvalidOid);
+	List *more =
+		list_make2(extra(EXTRA_SERIAL, INT8OID), builtin_call(F_INT8LE, list_make2(count, limit)));
+	Query *query =
+		select_join(gains, matches, JOIN_LEFT, work->input->on, NIL, list_concat_copy(vars, more));
+
+	query->havingQual = (Node *) llast_node(TargetEntry, query->targetList)->expr;
+	query->targetList = list_delete_last(query->targetList);
+	query->groupClause =
+		list_make1(select_order(llast(query->targetList), query->targetList, false));
+	query->hasAggs = true;
+	return query;
+}
+
+static Cost
+cost_of(Query *query)
+{
+	return pg_plan_query(linitial(QueryRewrite(copyObject(query))), NULL, 0, NULL)
+		->planTree->total_cost;
+}
+
 /*
  * A row that has lost matches is now padded if it has none.  One that has gained n was padded if it
- * has no more than n.  So there is no need to count them all.
+ * has no more than n.
  */
 static void
 correct_padding(JoinWork *work, List *exprs, List *conditions, RowSink sink, void *arg)
 {
-	Side touched = collect_touched(work);
+	Side keys = collect_keys(work);
+	Side touched = collect_touched(work, &keys);
 	Expr *gained = extra(EXTRA_GAINED, INT8OID);
 	Const *zero = constant_of(0, INT8OID);
+	Expr *limit = builtin_call(F_INT8LARGER, list_make2(gained, zero));
 	Expr *direction = builtin_call(F_BTINT8CMP, list_make2(zero, gained));
 	List *vars = with(with(work->left.vars, touched.sign), gained);
 
 	if (rows_count(touched.changed) > 0)
 	{
-		Query *flipped =
-			select_exists(count_gains(work, &touched), present(work, &work->right), work->input->on,
-						  builtin_call(F_INT8LARGER, list_make2(gained, zero)), true, vars);
+		Query *flipped = select_by_probing(work, count_gains(work, &touched, &keys), limit, vars);
+
+		if (rows_count(touched.changed) > FEW_ROWS)
+		{
+			Query *other =
+				select_by_counting(work, count_gains(work, &touched, &keys), limit, vars);
+
+			if (cost_of(other) < cost_of(flipped))
+				flipped = other;
+		}
 
 		/* Only now is it safe to evaluate anything of a padded row. */
 		flipped->limitOffset = (Node *) zero;
@@ -209,6 +289,7 @@ correct_padding(JoinWork *work, List *exprs, List *conditions, RowSink sink, voi
 									 builtin_call(F_INT4MUL, list_make2(touched.sign, direction)))),
 				 1, sink, arg);
 	}
+	rows_destroy(keys.changed);
 	rows_destroy(touched.changed);
 }
 
@@ -221,12 +302,26 @@ join_changes(const Changes *changes, const Input *input, Oid owner, List *exprs,
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold join", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	List *uses = list_make3(exprs, conditions, input->on);
-	JoinWork work = {changes, input, owner, create_queryEnv()};
+	JoinWork work = {changes,
+					 input,
+					 owner,
+					 create_queryEnv(),
+					 make_side(input->left, uses, EXTRA_LEFT_SIGN),
+					 make_side(input->right, uses, EXTRA_RIGHT_SIGN)};
 	const Side *left = &work.left;
 	const Side *right = &work.right;
 
-	work.left = collect_side(&work, input->left, uses, EXTRA_LEFT_SIGN);
-	work.right = collect_side(&work, input->right, uses, EXTRA_RIGHT_SIGN);
+	if (!changes_in_input(changes, input->right))
+		send_through_memo(&work, left, right, exprs, conditions, sink, arg);
+	else if (!changes_in_input(changes, input->left) && input->kind == INPUT_JOIN)
+		send_through_memo(&work, right, left, exprs, conditions, sink, arg);
+	else
+	{
+		send_changes(&work, left, rows_add, left->changed);
+		send_changes(&work, right, rows_add, right->changed);
+	}
+	rows_cancel(left->changed);
+	rows_cancel(right->changed);
 
 	if (rows_count(left->changed) > 0)
 		run_term(&work,

@@ -30,8 +30,8 @@ typedef struct Cancellation
 } Cancellation;
 
 /* A join has several sets of rows at a time. */
-static int
-kilobytes_allowed(void)
+int
+rows_kilobytes(void)
 {
 	return Max(work_mem, maintenance_work_mem / 2);
 }
@@ -43,7 +43,7 @@ rows_create(List *columns)
 	SignedRows *rows = palloc0(sizeof(SignedRows));
 
 	rows->desc = ExecTypeFromExprList(lappend(list_copy(columns), constant_of(0, INT4OID)));
-	rows->store = tuplestore_begin_heap(false, false, kilobytes_allowed());
+	rows->store = tuplestore_begin_heap(false, false, rows_kilobytes());
 	rows->values = palloc(rows->desc->natts * sizeof(Datum));
 	rows->nulls = palloc0(rows->desc->natts * sizeof(bool));
 	return rows;
@@ -85,6 +85,19 @@ rows_add(const Datum *values, const bool *nulls, int sign, void *arg)
 	tuplestore_putvalues(rows->store, rows->desc, rows->values, rows->nulls);
 	rows->added += sign > 0;
 	rows->removed += sign < 0;
+}
+
+/* A RowSink for rows that lack their last column, an int8 that counts them from 0. */
+void
+rows_add_numbered(const Datum *values, const bool *nulls, int sign, void *arg)
+{
+	SignedRows *rows = arg;
+	int serial = rows->desc->natts - 2;
+
+	memcpy(rows->values, values, serial * sizeof(Datum));
+	memcpy(rows->nulls, nulls, serial * sizeof(bool));
+	rows->values[serial] = Int64GetDatum(rows_count(rows));
+	rows_add(rows->values, rows->nulls, sign, rows);
 }
 
 static void
@@ -173,7 +186,7 @@ add_to_balance(const Datum *values, const bool *nulls, int sign, void *arg)
 		pfree(row);
 	MemoryContextSwitchTo(caller);
 
-	if (MemoryContextMemAllocated(work->memory, true) / 1024 > (Size) kilobytes_allowed())
+	if (MemoryContextMemAllocated(work->memory, true) / 1024 > (Size) rows_kilobytes())
 		put_balances(work);
 }
 
@@ -189,7 +202,7 @@ rows_cancel(SignedRows *rows)
 
 	work.memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold cancel", ALLOCSET_DEFAULT_SIZES);
-	rows->store = tuplestore_begin_heap(false, false, kilobytes_allowed());
+	rows->store = tuplestore_begin_heap(false, false, rows_kilobytes());
 	rows->added = rows->removed = 0;
 	replay(before, rows->desc, add_to_balance, &work);
 	if (work.balances != NULL)

@@ -258,7 +258,7 @@ stage_source(FromBuilder *builder, Query *query)
 
 	foreach (cell, builder->stages)
 	{
-		if (equal(((Source *) lfirst(cell))->stage, query))
+		if (query_is_copy(((Source *) lfirst(cell))->stage, query))
 			return memcpy(source, lfirst(cell), sizeof(Source));
 	}
 
@@ -343,9 +343,12 @@ subquery_arms(FromBuilder *builder, Query *query)
 
 	scope = from_build(builder, query);
 	foreach (cell, query->targetList)
-		targets =
-			lappend(targets,
-					from_translate(scope, (Node *) lfirst_node(TargetEntry, cell)->expr, "SELECT"));
+	{
+		TargetEntry *target = lfirst_node(TargetEntry, cell);
+
+		if (!target->resjunk)
+			targets = lappend(targets, from_translate(scope, (Node *) target->expr, "SELECT"));
+	}
 	return list_make1(make_arm(scope->input, targets));
 }
 

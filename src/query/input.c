@@ -11,8 +11,10 @@
 #include "nodes/nodeFuncs.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "catalog/datarel.h"
 #include "catalog/objects.h"
 #include "compat.h"
 #include "query/cache.h"
@@ -35,6 +37,20 @@ input_create(InputKind kind, Bitmapset *varnos)
 	input->kind = kind;
 	input->varnos = varnos;
 	return input;
+}
+
+List *
+input_sources(const Input *input)
+{
+	List *sources = input->source != NULL ? list_make1(input->source) : NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (input->left != NULL)
+		sources = list_concat(input_sources(input->left), input_sources(input->right));
+	foreach (cell, input->arms)
+		sources = list_concat(sources, input_sources(((InputArm *) lfirst(cell))->input));
+	return sources;
 }
 
 /* The columns of the input that the expressions mention, each once. */
@@ -109,6 +125,35 @@ select_nulls(const ViewPlan *plan)
 	return query;
 }
 
+/* False only if no snapshot taken so far sees a group whose keys are too long to index. */
+static bool
+may_have_overflow(int view)
+{
+	DataRel *store = datarel_open(PART_STORE, view, AccessShareLock);
+	Relation index = datarel_open_index(part_name(PART_STORE_OVERFLOW, view));
+	IndexScanDesc scan = index_beginscan(store->rel, index, SnapshotAny, NULL, 0, 0);
+	bool found;
+
+	index_rescan(scan, NULL, 0, NULL, 0);
+	found = index_getnext_tid(scan, ForwardScanDirection) != NULL;
+	index_endscan(scan);
+	index_close(index, NoLock);
+	datarel_close(store);
+	return found;
+}
+
+/* A condition that all of a store's rows meet, and without which its partial indexes go unused. */
+static Expr *
+in_some_index(int view, const ViewPlan *plan)
+{
+	Expr *overflow = (Expr *) column_var(1, plan->store_desc, plan->overflow_column);
+
+	if (!may_have_overflow(view))
+		return null_test(overflow, IS_NULL);
+	return make_orclause(
+		list_make2(null_test(overflow, IS_NULL), null_test(overflow, IS_NOT_NULL)));
+}
+
 /* The right to read a view is checked by plan_check_privileges. */
 static void
 select_from_view(Query *query, const Source *source, const InputAccess *access)
@@ -123,8 +168,9 @@ select_from_view(Query *query, const Source *source, const InputAccess *access)
 	{
 		select_from_relation(query, part_relid(PART_STORE, source->view), false, InvalidOid, NULL);
 		if (plan->visible_column >= 0)
-			select_where(query, list_make1(makeVar(1, (AttrNumber) (plan->visible_column + 1),
-												   BOOLOID, -1, InvalidOid, 0)));
+			select_where(query, list_make1(column_var(1, plan->store_desc, plan->visible_column)));
+		if (plan->overflow_column >= 0)
+			select_where(query, list_make1(in_some_index(source->view, plan)));
 	}
 }
 

@@ -77,6 +77,7 @@ extern const struct ViewPlan *source_plan(const Source *source);
 
 extern Input *input_create(InputKind kind, Bitmapset *varnos);
 extern void input_note_columns(const Input *input, List *exprs);
+extern List *input_sources(const Input *input);
 extern List *input_vars(const Input *input, List *exprs);
 extern List *input_through_arm(const InputArm *arm, List *exprs);
 extern Query *input_select(const Input *input, Oid owner, const InputAccess *access, List *exprs,

@@ -19,16 +19,17 @@
 #include "query/levels.h"
 #include "query/select.h"
 
-/* "enclosing" lists the queries around this one, innermost first. */
+/* "enclosing" lists the queries around this one, innermost first.  Each also gets a number. */
 static void
-inline_ctes(Query *query, List *enclosing)
+inline_ctes(Query *query, List *enclosing, int *count)
 {
 	List *levels = lcons(query, list_copy(enclosing));
 	ListCell *cell;
 
 	check_stack_depth();
+	query->queryId = ++*count;
 	foreach (cell, query->cteList)
-		inline_ctes(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery), levels);
+		inline_ctes(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery), levels, count);
 
 	foreach (cell, query->rtable)
 	{
@@ -36,7 +37,7 @@ inline_ctes(Query *query, List *enclosing)
 		ListCell *cte;
 
 		if (entry->rtekind == RTE_SUBQUERY)
-			inline_ctes(entry->subquery, levels);
+			inline_ctes(entry->subquery, levels, count);
 		if (entry->rtekind != RTE_CTE)
 			continue;
 
@@ -145,8 +146,9 @@ Query *
 query_in_levels(const Query *original)
 {
 	Query *query = copyObjectImpl(original);
+	int count = 0;
 
-	inline_ctes(query, NIL);
+	inline_ctes(query, NIL, &count);
 	if (query->setOperations != NULL ||
 		(query->distinctClause != NIL && (query_is_grouped(query) || query->hasWindowFuncs)))
 		query = wrap(query);

@@ -9,6 +9,16 @@
 
 extern Query *query_in_levels(const Query *query);
 
+/*
+ * Of its subqueries: are they mentions of one WITH query?  To compare their trees would not do, for
+ * a dump can change aliases, and a view must have the same stages afterwards.
+ */
+static inline bool
+query_is_copy(const Query *a, const Query *b)
+{
+	return a->queryId == b->queryId;
+}
+
 static inline bool
 query_is_grouped(const Query *query)
 {

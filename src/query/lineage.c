@@ -51,8 +51,7 @@ find_comparand(const Input *join, const Var *var, Oid equality)
 	return NULL;
 }
 
-/* An expression over the other side that the join's condition makes equal to the column, or NULL.
- */
+/* An expression over the other side that the join makes equal to the column, or NULL. */
 Expr *
 lineage_compared(const Input *join, const Var *var)
 {

@@ -134,17 +134,17 @@ typedef struct ViewPlan
 	Expr *having;
 	bool having_order_dependent;
 
-	/* The number of each grouping set, and the key that holds it; or NIL and -1. */
-	List *sets;
+	/* If any aggregate is recomputed then all are, and no state is stored. */
+	bool recomputed;
+
+	/* The key that holds a grouping set's number, and the number of each; or -1 and NIL. */
 	int set_key;
+	List *sets;
 
 	/* For PLAN_ROWS and PLAN_WINDOWS, what the server computes in place of aggregates. */
 	List *computed;
 	List *windows;		  /* WindowClauses */
 	List *window_targets; /* the TargetEntries that those refer to */
-
-	/* If any aggregate is recomputed then all are, and no state is stored. */
-	bool recomputed;
 
 	/*
 	 * The store's columns, counted from 0: the keys, the outputs that are not keys, and these.  A

@@ -2,9 +2,9 @@
  * windows.c
  *	  Splitting a query that has window functions.
  *
- * What all of its windows are partitioned by become the narrowing keys, so a change has just its
- *own partition recomputed.  The result must not depend on the order in which stored rows happen to
- *be read, so ties in a window's order are broken by the rows' keys wherever that is allowed.
+ * What all of its windows are partitioned by become the narrowing keys, so a change has just
+ * its own partition recomputed.  The result must not depend on the order in which stored rows are
+ * read, so ties in a window's order are broken by the rows' keys wherever that is allowed.
  */
 #include "postgres.h"
 

@@ -164,12 +164,12 @@ settle_partitions(Pending *pending, List *tables, Span more)
 }
 
 static List *
-partitioned_tables(const ViewPlan *plan)
+partitioned_tables(List *sources)
 {
 	List *tables = NIL;
 	ListCell *cell;
 
-	foreach (cell, plan->sources)
+	foreach (cell, sources)
 	{
 		Source *source = lfirst(cell);
 
@@ -177,28 +177,6 @@ partitioned_tables(const ViewPlan *plan)
 			tables = lappend(tables, source);
 	}
 	return tables;
-}
-
-/* One source's changes are joined to the rows of the others. */
-static void
-settle_joined_partitions(Pending *pending, const Changes *changes)
-{
-	const ViewPlan *plan = pending->view->plan;
-	List *tables = NIL;
-	ListCell *cell;
-
-	foreach (cell, partitioned_tables(plan))
-	{
-		ListCell *other;
-
-		foreach (other, plan->sources)
-		{
-			if (lfirst(other) != lfirst(cell) && changes_in_source(changes, lfirst(other)))
-				tables = list_append_unique_ptr(tables, lfirst(cell));
-		}
-	}
-	if (tables != NIL)
-		settle_partitions(pending, tables, SPAN_ALL);
 }
 
 static void
@@ -294,14 +272,16 @@ collect_changes(Pending *pending)
 {
 	const ViewPlan *plan = pending->view->plan;
 	Collection collection = {pending, {pending->snapshot}};
+	List *joined;
 
 	if (!find_changes(pending, &collection.changes))
 		pending->trusted = SPANS_NONE;
 	if (pending->trusted.count == 0 || !changes_in_plan(&collection.changes, plan))
 		return false;
 
-	if (list_length(plan->sources) > 1)
-		settle_joined_partitions(pending, &collection.changes);
+	joined = partitioned_tables(changes_joined_sources(&collection.changes, plan->input));
+	if (joined != NIL)
+		settle_partitions(pending, joined, SPAN_ALL);
 	collection.changes.access = pending->access;
 	pending->access.restricted = false;
 
@@ -379,8 +359,9 @@ pending_compute(Pending *pending)
 		if (plan->overflow_column >= 0 ||
 			(pending->groups != NULL && groups_have_spilled(pending->groups)))
 			take_over_stored(pending);
-		if ((needs_source || !spans_are_all(pending->trusted)) && partitioned_tables(plan) != NIL)
-			settle_partitions(pending, partitioned_tables(plan),
+		if ((needs_source || !spans_are_all(pending->trusted)) &&
+			partitioned_tables(plan->sources) != NIL)
+			settle_partitions(pending, partitioned_tables(plan->sources),
 							  needs_source && pending->groups != NULL
 								  ? groups_buckets(pending->groups)
 								  : SPAN_EMPTY);
