@@ -9,7 +9,9 @@ from collections import Counter
 
 import pytest
 from workload.replay import replay
+from workload.shapes import FEATURES
 from workload.steps import ALTERATIONS, WRITES, Style, Workload
+from workload.wide import WideWorkload
 
 DEFAULT_SEEDS = 20
 DEFAULT_STEPS = 80
@@ -18,6 +20,9 @@ FIRST_SEED = int(os.environ.get("FOLD_SEED", "0"))
 SEED_COUNT = int(os.environ.get("FOLD_SEEDS", 1 if "FOLD_SEED" in os.environ else DEFAULT_SEEDS))
 STEPS = int(os.environ.get("FOLD_STEPS", DEFAULT_STEPS))
 
+# Views of several tables take longer to check, so they get half the seeds and half the steps.
+WIDE_SEEDS = range(FIRST_SEED, FIRST_SEED + (SEED_COUNT + 1) // 2)
+
 
 @pytest.fixture(scope="module")
 def tally():
@@ -25,19 +30,50 @@ def tally():
     return Counter()
 
 
+@pytest.fixture(scope="module")
+def wide_tally():
+    return Counter()
+
+
+@pytest.fixture
+def run(connect, seed, tmp_path, request):
+    """run(kind of workload, steps) returns its tally, or says how to repeat its failure."""
+
+    def run(kind, steps):
+        workload = kind(seed, connect)
+        try:
+            workload.run(steps)
+        except BaseException as error:
+            path = tmp_path / f"seed-{seed}.sql"
+            path.write_text(workload.log)
+            request.node.add_report_section("call", "SQL log", workload.log)
+            error.add_note(f"Repeat with: FOLD_SEED={seed} FOLD_STEPS={STEPS}, {Style.of(seed)}")
+            error.add_note(f"Replay with: python test/workload/replay.py DSN {path}")
+            raise
+        return workload.tally
+
+    return run
+
+
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEED_COUNT))
-def test_views_equal_their_queries_after_every_step(connect, seed, tally, tmp_path, request):
-    workload = Workload(seed, connect)
-    try:
-        workload.run(STEPS)
-    except BaseException as error:
-        path = tmp_path / f"seed-{seed}.sql"
-        path.write_text(workload.log)
-        request.node.add_report_section("call", "SQL log", workload.log)
-        error.add_note(f"Repeat with: FOLD_SEED={seed} FOLD_STEPS={STEPS}, {Style.of(seed)}")
-        error.add_note(f"Replay with: python test/workload/replay.py DSN {path}")
-        raise
-    tally.update(workload.tally, seeds=1)
+def test_views_equal_their_queries_after_every_step(run, tally):
+    tally.update(run(Workload, STEPS), seeds=1)
+
+
+@pytest.mark.parametrize("seed", WIDE_SEEDS)
+def test_wide_views_equal_their_queries_after_every_step(run, wide_tally):
+    wide_tally.update(run(WideWorkload, STEPS // 2), seeds=1)
+
+
+def test_the_wide_seeds_met_every_shape_with_views_that_were_trusted(wide_tally):
+    if wide_tally["seeds"] < DEFAULT_SEEDS // 2 or STEPS < DEFAULT_STEPS:
+        pytest.skip("too little has run to expect everything")
+
+    expected = {*FEATURES, "truncate", "detach", "attach", "drop_view", "rollback_to_savepoint"}
+    expected |= {"writes to all tables in one transaction", "refresh", "wait"}
+    expected |= {"temporary files of folds", "checks at REPEATABLE READ", "fallbacks"}
+    assert {kind for kind in expected if not wide_tally[kind]} == set()
+    assert wide_tally["views seen trusted and behind"] > wide_tally["views seen"] / 4
 
 
 def test_the_seeds_met_every_kind_of_step_with_views_that_were_trusted(tally):

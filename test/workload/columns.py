@@ -169,6 +169,15 @@ VALUE = Column("value", "float8", "float8", wild_float(149, -323), (*NOT_FINITE,
 # Its values are never so close together that a slope over them overflows.
 READING = Column("reading", "float8", "float8", measurement, (*NOT_FINITE, *ZEROS))
 
+LABEL = Column(
+    "label",
+    "text",
+    "text",
+    one_of("a", "A", "b", "ab", "", " ", "é", "it's", "tab\there"),
+    # Around the limit of a B-tree entry, around a page, and well past both.
+    tuple(LongText(n) for n in (60, 84, 85, 250, 260, 900)),
+)
+
 OPTIONAL = (
     Column("single", "float4", "float4", wild_float(29, -44), (*NOT_FINITE, *ZEROS, "1e-45")),
     Column("heat", "kelvin", "float8", measurement, ZEROS),
@@ -178,14 +187,7 @@ OPTIONAL = (
     Column("share", "percent", "int", between(0, 100)),
     Column("amount", "numeric", "numeric", decimal, (*NOT_FINITE, "1", "1.0", "1.00", "0.000")),
     Column("price", "numeric(12, 2)", "numeric", measurement, ("NaN",)),
-    Column(
-        "label",
-        "text",
-        "text",
-        one_of("a", "A", "b", "ab", "", " ", "é", "it's", "tab\there"),
-        # Around the limit of a B-tree entry, around a page, and well past both.
-        tuple(LongText(n) for n in (60, 84, 85, 250, 260, 900)),
-    ),
+    LABEL,
     Column("code", "varchar(8)", "text", one_of("x", "x ", "y", "Z")),
     Column("padded", "char(3)", "text", one_of("p", "p ", "q", "")),
     Column("flag", "bool", "bool", one_of("t", "t", "t", "f")),
@@ -200,10 +202,11 @@ OPTIONAL = (
 )
 
 
-def random_columns(rng, period):
+def random_columns(rng, period, required=()):
     times = time_columns(period)
     chosen = [DEVICE, MOOD, VALUE, READING, times[0]]
     chosen += rng.sample(times[1:], rng.randint(0, 2)) + rng.sample(OPTIONAL, rng.randint(4, 9))
+    chosen += [column for column in required if column not in chosen]
     columns = [ID, DIVISOR] + [
         replace(
             column,

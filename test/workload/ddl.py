@@ -7,10 +7,10 @@ from psycopg import errors
 from .queries import random_query
 from .session import Lock, View
 
-MAX_VIEWS = 4
-
 
 class Ddl:
+    max_views = 4
+
     def __init__(self, rng, schema, changes, style):
         self.rng = rng
         self.schema = schema
@@ -47,14 +47,17 @@ class Ddl:
 
         return f"{table.admits()} AND {finds_a_leaf(table)}"
 
-    def create_view(self, session, table=None):
-        if len(session.catalog.views) >= MAX_VIEWS:
-            return False
-        name = f"v{next(self.view_numbers)}"
+    def random_query(self, session, table):
         source = (table or self.some_table(session)).name
-        query = random_query(
+        return random_query(
             self.rng, self.schema, source, session.zone, many_groups=self.style.spills
         )
+
+    def create_view(self, session, table=None):
+        if len(session.catalog.views) >= self.max_views:
+            return False
+        name = f"v{next(self.view_numbers)}"
+        query = self.random_query(session, table)
         call = f"fold.create_view('{name}', $${query.sql}$$, max_lag => '20 ms')"
         if not alter(session, f"SELECT {call if self.style.live else f'fold.pause({call})'}"):
             return False
@@ -69,10 +72,14 @@ class Ddl:
         return True
 
     def drop_view(self, session):
-        views = session.catalog.views
-        if not views or not alter(session, f"DROP VIEW {(view := self.rng.choice(views)).name}"):
+        if not (views := session.catalog.views):
             return False
-        session.change_catalog(views=tuple(one for one in views if one is not view))
+        name = self.rng.choice(views).name
+        gone = [view.name for view in views if name in (view.name, *view.query.lowers)]
+        cascade = len(gone) > 1 and self.rng.random() < 0.5
+        if not alter(session, f"DROP VIEW {f'{name} CASCADE' if cascade else ', '.join(gone)}"):
+            return False
+        session.change_catalog(views=tuple(view for view in views if view.name not in gone))
         return True
 
     def truncate(self, session):
@@ -164,12 +171,13 @@ class Ddl:
         table, which = self.some_table(session), self.rng.choice(("ALL", "USER"))
         if not alter(session, f"ALTER TABLE {table.name} DISABLE TRIGGER {which}"):
             return False
-        session.change_catalog(triggers_disabled=True)
+        disabled = session.catalog.triggers_disabled | {self.schema.root.name}
+        session.change_catalog(triggers_disabled=disabled)
         return True
 
     def enable_triggers(self, session):
         catalog = session.catalog
-        if not catalog.triggers_disabled:
+        if self.schema.root.name not in catalog.triggers_disabled:
             return False
         statements = [
             f"ALTER TABLE {table.name} ENABLE TRIGGER ALL"
@@ -178,7 +186,9 @@ class Ddl:
         ]
         if not alter(session, "; ".join(statements)):
             return False
-        session.change_catalog(triggers_disabled=False)
+        session.change_catalog(
+            triggers_disabled=catalog.triggers_disabled - {self.schema.root.name}
+        )
         return True
 
     def shift_columns(self, session):

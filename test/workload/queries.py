@@ -57,6 +57,8 @@ class Query:
     having_positive: Output | None  # a floating-point aggregate that HAVING wants above 0
     can_fail: bool
 
+    lowers = ()  # it reads no view
+
     @property
     def sql(self):
         columns = [f"{output.sql} AS c{i}" for i, output in enumerate(self.outputs)]

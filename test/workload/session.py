@@ -42,7 +42,7 @@ class Catalog:
     views: tuple[View, ...] = ()
     detached: frozenset[str] = frozenset()
     dropped: frozenset[str] = frozenset()
-    triggers_disabled: bool = False  # on some table, perhaps
+    triggers_disabled: frozenset[str] = frozenset()  # somewhere in these trees, perhaps
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,8 @@ class Style:
 
 
 class Workload:
+    first_views = (2, 3)
+
     def __init__(self, seed, connect):
         self.rng = rng = Random(seed)
         self.style = Style.of(seed)
@@ -98,17 +100,26 @@ class Workload:
         self._settle()
         self._fold_some_rows()
 
+    def _tables(self):
+        """Each root table, while `schema`, `changes` and `ddl` are its own."""
+        yield self.schema.root
+
     def _set_up(self):
         rng, first = self.rng, self.sessions[0]
-        for statement in (*columns.SETUP, *self.schema.setup(rng)):
+        for statement in columns.SETUP:
             first.run(statement)
+        for _ in self._tables():
+            for statement in self.schema.setup(rng):
+                first.run(statement)
         for session in self.sessions:
             settings = [setting for setting in SESSION_SETTINGS if rng.random() < 0.2]
             for setting in ("jit = off", *settings, *(SPILLING_SETTINGS * self.style.spills)):
                 session.run(f"SET {setting}")
-        if rng.random() < 0.8:
-            first.run(self.changes.insert(self.schema.root, "true", rng.choice((5, 40))))
-        for _ in range(1 if self.style.spills else rng.randint(2, 3)):
+        for root in self._tables():
+            if rng.random() < 0.8:
+                first.run(self.changes.insert(root, "true", rng.choice((5, 40))))
+        fewest, most = self.first_views
+        for _ in range(fewest - 1 if self.style.spills else rng.randint(fewest, most)):
             self.ddl.create_view(rng.choice(self.sessions), self.schema.root)
             self._check()
 
@@ -249,29 +260,35 @@ class Workload:
         self._end_transactions(lambda _: True)
         self._finish_all_prepared()
         self._check()
-        self.ddl.enable_triggers(session)
-        while self.ddl.create_partition(session) or self.ddl.attach(session):
-            self._check()
-        for table in self.ddl.tables(session):
-            session.run(self.changes.repair(table, "true"))
+        for _ in self._tables():
+            self.ddl.enable_triggers(session)
+            while self.ddl.create_partition(session) or self.ddl.attach(session):
+                self._check()
+            for table in self.ddl.tables(session):
+                session.run(self.changes.repair(table, "true"))
+        self._ensure_a_view(session)
+        self._check()
+
+    def _ensure_a_view(self, session):
         if not any(view.query.source == self.schema.root.name for view in session.catalog.views):
             self.ddl.drop_view(session)
             self.ddl.create_view(session, self.schema.root)
-        self._check()
+
+    def _new_rows(self, root, fits):
+        if self.style.spills:
+            return self.changes.bulk_insert(root, fits, SPILLING_ROWS)
+        return self.changes.insert(root, fits, 20)
 
     def _fold_some_rows(self):
         """Show that the views are answered from what was folded, and not from the table."""
-        session, root = self.sessions[0], self.schema.root
-        fits = self.ddl.fits(session, root)
+        session = self.sessions[0]
         views = self.database.catalog.views
 
         self._fold_all(session)
         before = statuses(session)
-        if self.style.spills:
-            insert = self.changes.bulk_insert(root, fits, SPILLING_ROWS)
-        else:
-            insert = self.changes.insert(root, fits, 20)
-        [(added,)] = session.run(f"WITH new AS ({insert} RETURNING 1) SELECT count(*) FROM new")
+        for root in self._tables():
+            insert = self._new_rows(root, self.ddl.fits(session, root))
+            [(added,)] = session.run(f"WITH new AS ({insert} RETURNING 1) SELECT count(*) FROM new")
         self._check()
         for view in views:
             assert untrusted_groups(session, view) == 0, f"{view.name} is read from its table"
@@ -329,7 +346,7 @@ def refresh_counting_files(session, view):
 
     session.conn.add_notice_handler(note)
     session.run(
-        "SET LOCAL log_temp_files = 0; SET LOCAL client_min_messages = log; "
+        "SET LOCAL log_temp_files = 0; SET LOCAL client_min_messages = debug1; "
         f"SELECT fold.refresh('{view.name}')"
     )
     session.conn.remove_notice_handler(note)

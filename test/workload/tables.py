@@ -30,9 +30,9 @@ class Table:
 
 
 class Schema:
-    def __init__(self, rng, name="t"):
-        self.period = Period.random(rng)
-        self.columns = random_columns(rng, self.period)
+    def __init__(self, rng, name="t", period=None, required=()):
+        self.period = period or Period.random(rng)
+        self.columns = random_columns(rng, self.period, required)
         self.root = Table(name)
         self.partition_keys = []
         if rng.random() < 0.65:
