@@ -5,7 +5,7 @@ import sys
 
 import psycopg
 
-from bench import decoding, latency, report, rewriting
+from bench import decoding, joins, latency, report, rewriting
 from bench.groups import NEW_VALUES, Groups
 from bench.workload import DEVICES, WIDTHS, Timings, Workload, WrongResult
 from scripts.cluster import Cluster, ClusterError, Settings, interrupt_on_termination
@@ -66,6 +66,7 @@ def main() -> int:
     try:
         with Cluster(SETTINGS) as cluster:
             run(cluster, args.rows, args.rounds)
+        joins.run(SETTINGS, args.rows, args.rounds)
         decoding.run(SETTINGS, max(args.rows // 20, 1), args.rounds)
         latency.run(SETTINGS, args.rows // 4, args.rounds)
     except (ClusterError, WrongResult, psycopg.Error) as error:

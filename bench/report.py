@@ -30,6 +30,7 @@ MEASURES = [
     Measure("COPY with a view", "bare COPY", at_most=1.2),
     Measure("GROUP BY", "fold", at_least=2),
     Measure("GROUP BY", "view read"),
+    Measure("JOIN and GROUP BY", "fold of a join", at_least=1),
     Measure("fold.stats", "avg and stddev", at_most=1.3),
     Measure("fold into a large group", "into a small one"),
     Measure("month from the table", "from views", at_least=50),
