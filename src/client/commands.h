@@ -9,5 +9,6 @@
 
 extern void stream_command(Options *options);
 extern void watch_command(Options *options);
+extern void status_command(Options *options);
 
 #endif

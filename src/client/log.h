@@ -12,6 +12,7 @@
 
 /* As in psql, 1 is any other error. */
 #define EXIT_NO_CONNECTION 2
+#define EXIT_UNHEALTHY 3
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 

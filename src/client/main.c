@@ -22,6 +22,8 @@ static const Command commands[] = {
 	 "send the current rows, and then each change to them"},
 	{"watch", COMMAND_WATCH, watch_command, "[OPTION]... (VIEW | --query=SQL)",
 	 "show the newest rows of a view as they change"},
+	{"status", COMMAND_STATUS, status_command, "[OPTION]... [VIEW]...",
+	 "show how views are keeping up; exit with 3 if any is unhealthy"},
 };
 
 static void

@@ -54,7 +54,7 @@ static const Option table[] = {
 	{"close-after", 0, TEXT(close_after), ROWS, "INTERVAL", "close_after of that view"},
 	{"filter", 0, TEXT(filter), ROWS, "SQL", "only rows that meet this condition"},
 	{"columns", 0, TEXT(columns), ROWS, "LIST", "only these columns"},
-	{"duration", 0, TEXT(duration), ROWS, "TIME", "stop after this long, such as 10s or 5min"},
+	{"duration", 0, TEXT(duration), ANY, "TIME", "stop after this long, such as 10s or 5min"},
 
 	HEADING("Options of stream"),
 	{"emit", 0, TEXT(emit), STREAM, "WHAT", "changes (default), or final: closed buckets"},
@@ -74,8 +74,10 @@ static const Option table[] = {
 	{"kafka-option", 'X', SETTINGS(kafka_options), STREAM, "NAME=VALUE", "a librdkafka setting; may be repeated"},
 	{"registry-option", 0, SETTINGS(registry_options), STREAM, "NAME=VALUE", "a setting for the schema registry; likewise"},
 
-	HEADING("Options of watch"),
-	{"interval", 0, TEXT(interval), COMMAND_WATCH, "TIME", "time between refreshes (default: 500ms)"},
+	HEADING("Options of watch and status"),
+	{"interval", 0, TEXT(interval), COMMAND_WATCH | COMMAND_STATUS, "TIME", "time between refreshes (default: 500ms and 1s)"},
+	{"watch", 0, FLAG(watch), COMMAND_STATUS, NULL, "keep refreshing the status"},
+	{"tolerance", 0, TEXT(tolerance), COMMAND_STATUS, "TIME", "lag past max_lag that is healthy (default: 30s)"},
 
 	HEADING("Connection options"),
 	{"dbname", 'd', TEXT(dbname), ANY, "DBNAME", "database name, or a connection string"},

@@ -14,6 +14,7 @@ typedef enum CommandId
 {
 	COMMAND_STREAM = 1 << 0,
 	COMMAND_WATCH = 1 << 1,
+	COMMAND_STATUS = 1 << 2,
 } CommandId;
 
 /* A string that was not given is NULL.  All are in UTF-8. */
@@ -40,6 +41,8 @@ typedef struct Options
 	bool drop_slot;
 	char *duration;
 	char *interval;
+	bool watch;
+	char *tolerance;
 	bool no_loop;
 
 	char *kafka;
