@@ -13,6 +13,7 @@
 
 #include "catalog/objects.h"
 #include "query/check.h"
+#include "query/limits.h"
 #include "query/obstacle.h"
 #include "query/pin.h"
 
@@ -196,5 +197,6 @@ query_parse(const char *sql)
 
 	check_level((Node *) query, NULL);
 	check_columns(query);
+	limits_check_query(query);
 	return query_pin_time_zone(query);
 }

@@ -37,6 +37,7 @@
 #include "query/exact.h"
 #include "query/exprs.h"
 #include "query/immutable.h"
+#include "query/limits.h"
 #include "query/obstacle.h"
 #include "query/source.h"
 #include "read/fdw.h"
@@ -107,6 +108,7 @@ try_plan(const ViewPlan *plan)
 
 	foreach (cell, plan->stages)
 		try_plan(((Source *) lfirst(cell))->draft);
+	limits_check_plan(plan);
 	plan_check_privileges(plan);
 	query_check_immutable(plan);
 
@@ -318,7 +320,10 @@ fold_create_view(PG_FUNCTION_ARGS)
 		prepare_table(lfirst_oid(cell));
 	relid = create_relations(name, query, plan, &options);
 	foreach (cell, tables)
+	{
+		limits_check_table(lfirst_oid(cell));
 		source_sync_capture(log_find(lfirst_oid(cell)));
+	}
 
 	invalidate_plans(plan);
 	wakeup_at_commit(true);
