@@ -173,3 +173,16 @@ def test_table_restored_without_its_views_can_be_written_and_get_new_ones(db, re
     assert (total(copy), total(copy, "of_other")) == (7, None)
     copy.execute("TRUNCATE m")
     assert total(copy) is None
+
+
+def test_view_restored_without_its_internals_never_shows_those_of_another(cluster, dbname, restore):
+    with cluster.connect(dbname) as db:
+        create_paused(db)
+    copy = restore("--table=mp*", "--extension=pg_fold")
+    create_paused(copy, "other", query("mp"))
+
+    dump = cluster.run("pg_dump", "--table=m", "--table=v", dbname=dbname).stdout
+    errors = cluster.run("psql", dbname=copy.info.dbname, input=dump).stderr
+    assert 'cannot restore continuous view "v"' in errors
+    insert(copy, 1)
+    assert (value(copy, "SELECT to_regclass('v')"), total(copy, "other")) == (None, None)

@@ -108,16 +108,22 @@ internal_relation(const char *name)
 	return get_relname_relid(name, get_namespace_oid(DATA_SCHEMA, true));
 }
 
+int
+part_id_in_name(Part part, const char *name)
+{
+	size_t length = strlen(part_prefixes[part]);
+
+	if (strncmp(name, part_prefixes[part], length) != 0)
+		return 0;
+	return (int) strtol(name + length, NULL, 10);
+}
+
 static int
 class_part_id(Part part, Form_pg_class class)
 {
-	const char *name = NameStr(class->relname);
-	size_t length = strlen(part_prefixes[part]);
+	int id = part_id_in_name(part, NameStr(class->relname));
 
-	if (strncmp(name, part_prefixes[part], length) != 0 ||
-		class->relnamespace != get_namespace_oid(DATA_SCHEMA, true))
-		return 0;
-	return (int) strtol(name + length, NULL, 10);
+	return id != 0 && class->relnamespace == get_namespace_oid(DATA_SCHEMA, true) ? id : 0;
 }
 
 /* The relation's number, if it is such a part. */

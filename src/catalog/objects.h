@@ -45,6 +45,7 @@ extern char *part_qualified_name(Part part, int id);
 extern Oid part_relid(Part part, int id);
 extern Oid part_relid_uncached(Part part, int id);
 extern int part_id(Part part, Oid relid);
+extern int part_id_in_name(Part part, const char *name);
 extern List *part_ids(Part part);
 extern int part_reserve_id(Part part);
 extern List *part_ids_using(Part part, Oid classid, Oid objid);

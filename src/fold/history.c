@@ -27,6 +27,7 @@
 #include "compat.h"
 #include "fold/history.h"
 #include "fold/poll.h"
+#include "fold/published.h"
 #include "query/layout.h"
 
 typedef struct History
@@ -120,6 +121,14 @@ history_create_index(int view, const ViewPlan *plan)
 					  layout_column_name(plan, plan->timeline->key));
 }
 
+/* Logical replication fires only the row trigger, and nothing else needs it. */
+void
+history_enable_triggers(int view)
+{
+	admin_execute("ALTER TABLE %s ENABLE ALWAYS TRIGGER written, ENABLE REPLICA TRIGGER replicated",
+				  part_qualified_name(PART_HISTORY, view));
+}
+
 void
 history_create(int view, const ViewPlan *plan)
 {
@@ -144,7 +153,10 @@ history_create(int view, const ViewPlan *plan)
 	admin_execute("CREATE TRIGGER written BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s "
 				  "EXECUTE FUNCTION " DATA_SCHEMA ".history_write()",
 				  name);
-	admin_execute("ALTER TABLE %s ENABLE ALWAYS TRIGGER written", name);
+	admin_execute("CREATE TRIGGER replicated BEFORE INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW "
+				  "EXECUTE FUNCTION " DATA_SCHEMA ".history_write()",
+				  name);
+	history_enable_triggers(view);
 	history_create_index(view, plan);
 	admin_set_owner(part_relid(PART_HISTORY, view), plan->owner);
 
@@ -286,6 +298,13 @@ history_append(int view, GroupSet *groups)
 	History history = open_history(view, groups->plan, RowExclusiveLock);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold history", ALLOCSET_DEFAULT_SIZES);
+
+	/* The publisher's own retirement of the same rows would have them count twice. */
+	if (published_is_subscribed(RelationGetRelid(history.data->rel)))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("cannot retire rows while %s is replicated from a publisher",
+							   part_qualified_name(PART_HISTORY, view)),
+						errhint("Retire them on the publisher.")));
 
 	groups_rewind(groups);
 	while (groups_next_chunk(groups))

@@ -22,6 +22,7 @@
 #include "view/events.h"
 #include "view/meaning.h"
 #include "view/partitions.h"
+#include "view/restore.h"
 #include "view/view.h"
 
 PG_FUNCTION_INFO_V1(fold_ddl_start);
@@ -182,6 +183,7 @@ on_alter_table(Oid table, const AlterTableCmd *alter)
 		case AT_EnableTrigUser:
 		case AT_DisableTrigUser:
 			on_trigger_change(table, alter->name, alter->subtype == AT_EnableAlwaysTrig);
+			restore_on_trigger_change(table, alter->subtype);
 			break;
 
 		case AT_AddInherit:
@@ -270,6 +272,8 @@ on_command(const CollectedCommand *command)
 		on_create_table(object.objectId, (CreateStmt *) tree);
 	else if (IsA(tree, CreateTableAsStmt) || IsA(tree, RefreshMatViewStmt))
 		on_emptied(object.objectId);
+	else if (IsA(tree, ViewStmt))
+		restore_check_view(object.objectId);
 	else if (IsA(tree, CreateTrigStmt) && ((CreateTrigStmt *) tree)->replace)
 		on_trigger_change(resolve(((CreateTrigStmt *) tree)->relation),
 						  ((CreateTrigStmt *) tree)->trigname, false);
@@ -285,6 +289,9 @@ fold_ddl_end(PG_FUNCTION_ARGS)
 {
 	Node *command = event_command(fcinfo);
 	SPITupleTable *events;
+
+	if (IsA(command, CreateTableAsStmt))
+		restore_end_cleaning();
 
 	/* A restore may come to our materialized views before anything else of a view's. */
 	if (IsA(command, CreateTableAsStmt) ? admin_is_executing() : !is_our_concern())

@@ -20,6 +20,7 @@
 #include "view/events.h"
 #include "view/meaning.h"
 #include "view/partitions.h"
+#include "view/restore.h"
 #include "view/view.h"
 
 #define DROPPED "pg_event_trigger_dropped_objects() WHERE NOT is_temporary AND "
@@ -127,10 +128,14 @@ on_attributes(void)
 Datum
 fold_ddl_drop(PG_FUNCTION_ARGS)
 {
-	event_command(fcinfo);
+	Node *command = event_command(fcinfo);
+
+	if (admin_is_executing())
+		PG_RETURN_VOID();
+	restore_note_drop(command);
 
 	/* A cascade can leave a view's foreign tables and no log, or a log and nothing else. */
-	if (!admin_is_executing() && (part_ids(PART_PENDING) != NIL || part_ids(PART_LOG) != NIL))
+	if (!restore_is_cleaning() && (part_ids(PART_PENDING) != NIL || part_ids(PART_LOG) != NIL))
 	{
 		on_views();
 		on_triggers();

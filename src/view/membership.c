@@ -224,27 +224,42 @@ view_drop_leftovers(void)
 	guard_drop_leftovers();
 }
 
+List *
+view_part_relids(int view)
+{
+	List *relids = NIL;
+
+	for (size_t i = 0; i < lengthof(view_parts); i++)
+	{
+		if (OidIsValid(part_relid(view_parts[i].part, view)))
+			relids = lappend_oid(relids, part_relid(view_parts[i].part, view));
+	}
+	return relids;
+}
+
+List *
+log_part_relids(int log)
+{
+	List *relids = NIL;
+
+	for (size_t i = 0; i < lengthof(log_parts); i++)
+	{
+		if (OidIsValid(part_relid(log_parts[i], log)))
+			relids = lappend_oid(relids, part_relid(log_parts[i], log));
+	}
+	return relids;
+}
+
 /* If the relation is a continuous view or a source, give what stands behind it to its owner. */
 void
 view_follow_owner(Oid relid)
 {
 	int view = view_find(relid);
-	int log = log_find(relid);
+	List *parts = log_part_relids(log_find(relid));
 	ListCell *cell;
 
 	foreach (cell, view != 0 ? view_with_stages(view) : NIL)
-	{
-		for (size_t i = 0; i < lengthof(view_parts); i++)
-		{
-			Oid part = part_relid(view_parts[i].part, lfirst_int(cell));
-
-			if (OidIsValid(part))
-				admin_set_owner(part, relation_owner(relid));
-		}
-	}
-	for (size_t i = 0; i < lengthof(log_parts) && log != 0; i++)
-	{
-		if (OidIsValid(part_relid(log_parts[i], log)))
-			admin_set_owner(part_relid(log_parts[i], log), relation_owner(relid));
-	}
+		parts = list_concat(parts, view_part_relids(lfirst_int(cell)));
+	foreach (cell, parts)
+		admin_set_owner(lfirst_oid(cell), relation_owner(relid));
 }

@@ -308,9 +308,21 @@ fold_retention(PG_FUNCTION_ARGS)
 Datum
 fold_history_write(PG_FUNCTION_ARGS)
 {
+	static FullTransactionId last_transaction;
+	static int last_view;
+	TriggerData *trigger = (TriggerData *) fcinfo->context;
+	int view;
+
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		elog(ERROR, "not called by the trigger manager");
-	trust_withdraw(
-		part_id(PART_HISTORY, RelationGetRelid(((TriggerData *) fcinfo->context)->tg_relation)));
-	PG_RETURN_POINTER(NULL);
+	view = part_id(PART_HISTORY, RelationGetRelid(trigger->tg_relation));
+
+	/* Once is enough for a run of rows. */
+	if (TRIGGER_FIRED_FOR_STATEMENT(trigger->tg_event) || view != last_view ||
+		!FullTransactionIdEquals(GetCurrentFullTransactionId(), last_transaction))
+		trust_withdraw(view);
+	last_view = view;
+	last_transaction = GetCurrentFullTransactionId();
+	PG_RETURN_POINTER(TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple
+																 : trigger->tg_trigtuple);
 }

@@ -27,6 +27,8 @@ extern void source_lock_out_writers(Oid source, LOCKMODE lockmode);
 extern void source_sync_capture(int log);
 extern bool source_warn_of_obstacle(int log);
 extern void view_drop_leftovers(void);
+extern List *view_part_relids(int view);
+extern List *log_part_relids(int log);
 extern void view_follow_owner(Oid relid);
 
 #endif

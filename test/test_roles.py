@@ -1,0 +1,143 @@
+"""Who can see what, beyond sql/privileges.sql: tenants, policies, history and odd names."""
+
+import re
+from pathlib import Path
+
+import estate
+import psycopg
+import pytest
+from hourly import assert_exact, create_paused, refresh, value
+from psycopg import sql
+
+MANUAL = Path(__file__).parent.parent / "docs/operations.md"
+
+
+def test_manuals_recipe_gives_each_tenant_its_own_rows(db, connect):
+    db.execute("""
+        CREATE ROLE tenants; CREATE ROLE ann LOGIN IN ROLE tenants; CREATE ROLE bob IN ROLE tenants;
+        CREATE TABLE orders (ts timestamptz, tenant text, amount int);
+        INSERT INTO orders VALUES ('2025-01-01Z', 'ann', 1), ('2025-01-01Z', 'bob', 100);
+        CREATE FUNCTION peek(text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE COST 0.00001
+            AS 'BEGIN RAISE NOTICE ''%'', $1; RETURN true; END'
+    """)
+    with db.transaction():
+        db.execute(re.search(r"```sql\n([^`]*security_barrier[^`]*)```", MANUAL.read_text())[1])
+        db.execute("SELECT fold.pause('sales')")
+    ann, seen = connect("ann"), set()
+    ann.add_notice_handler(lambda notice: seen.add(notice.message_primary))
+
+    for change, total in [
+        ("SELECT 'not yet built'", 1),
+        ("SELECT fold.refresh('sales')", 1),
+        ("INSERT INTO orders SELECT ts, tenant, 2 * amount FROM orders", 3),
+        ("SELECT fold.refresh('sales'); DELETE FROM orders WHERE amount IN (2, 200)", 1),
+    ]:
+        db.execute(change)
+        rows = ann.execute("SELECT tenant, total FROM my_sales WHERE peek(tenant)").fetchall()
+        assert rows == [("ann", total)]
+    assert seen == {"ann"}
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        ann.execute("TABLE sales")
+
+
+def test_rows_that_a_policy_hides_from_the_owner_do_not_enter_by_merge(db):
+    db.execute("""
+        CREATE ROLE owner; CREATE TABLE m (k text, x int);
+        GRANT CREATE ON SCHEMA public TO owner; GRANT SELECT, TRIGGER ON m TO owner;
+        SET ROLE owner
+    """)
+    create_paused(db, "v", "SELECT k, sum(x) AS s FROM m GROUP BY k")
+    create_paused(db, "above", "SELECT sum(s) AS s FROM v")
+    db.execute("""
+        RESET ROLE;
+        CREATE POLICY only_a ON m USING (k = 'a');
+        ALTER TABLE m ENABLE ROW LEVEL SECURITY;
+        MERGE INTO m USING (VALUES ('a', 1), ('b', 10)) new (k, x) ON m.k = new.k
+        WHEN NOT MATCHED THEN INSERT VALUES (new.k, new.x);
+        WITH added AS (INSERT INTO m VALUES ('b', 100)) UPDATE m SET x = x + 1
+    """)
+    for step in ["SELECT", "SELECT fold.refresh('above')", "SET fold.read = stored"]:
+        db.execute(step)
+        assert db.execute("TABLE v").fetchall() == [("a", 2)]
+        assert value(db, "TABLE above") == 2
+
+
+def test_history_is_closed_to_readers_and_writers(db):
+    estate.populate(db)
+    db.execute("CREATE ROLE writer; GRANT SELECT, INSERT, UPDATE ON parted, jan TO writer")
+    for role in ("reader", "writer"):
+        db.execute(f"SET ROLE {role}")
+        for statement in [
+            "TABLE fold_data.history_1",
+            "DELETE FROM fold_data.history_1",
+            "SELECT fold.retire('jan')",
+            "SELECT fold.retire('parted', now())",
+            "SELECT fold.retain('parted', interval '1 day')",
+        ]:
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                db.execute(statement)
+
+
+def test_history_changes_hands_with_its_view(db):
+    estate.populate(db)
+    db.execute("CREATE ROLE heir; GRANT SELECT ON ALL TABLES IN SCHEMA public TO heir")
+    for view in estate.VIEWS:
+        db.execute(f"ALTER VIEW {view} OWNER TO heir")
+    histories = "SELECT DISTINCT tableowner FROM pg_tables WHERE tablename LIKE 'history%'"
+    assert db.execute(histories).fetchall() == [("heir",)]
+    db.execute("SET ROLE heir; SELECT fold.refresh(view_name) FROM fold.views; RESET ROLE")
+    estate.assert_exact(db)
+
+
+def test_serializable_reads_count_history(db):
+    estate.populate(db)
+    with db.transaction():
+        db.execute("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")
+        estate.disturb(db, 1)
+        estate.assert_exact(db)
+
+
+@pytest.mark.parametrize("odd", ['a"b; --', "it's $$ %s \\", "Ünï.code", "select", "x" * 61])
+def test_odd_identifiers_stay_identifiers(cluster, dbname, db, odd):
+    def name(*suffixes):
+        return sql.Identifier(*(odd + suffix for suffix in suffixes)).as_string(db)
+
+    role, schema, table, part, view = (
+        name("r"),
+        name(""),
+        name("", ""),
+        name("", "p"),
+        name("", "v"),
+    )
+    time, key, total = name("t"), name(""), name("s")
+    query = f"""SELECT fold.bucket('1 day', {time}) AS {time}, {key}, max(x) AS {total}
+                FROM {table} GROUP BY 1, 2"""
+    db.execute(f"""
+        CREATE ROLE {role}; CREATE SCHEMA {schema} AUTHORIZATION {role}; SET ROLE {role};
+        CREATE TYPE {name("", "e")} AS ENUM ('one');
+        CREATE TABLE {table} ({time} timestamptz, {key} {name("", "e")}, x int)
+            PARTITION BY RANGE ({time});
+        CREATE TABLE {part} PARTITION OF {table} FOR VALUES FROM (MINVALUE) TO ('2030-01-01Z');
+        INSERT INTO {table} SELECT '2025-01-01Z', 'one', generate_series(1, 3)
+    """)
+    create_paused(db, view, query)
+    db.execute(f"DELETE FROM {table} WHERE x = 3")
+    assert_exact(db, view, query)
+    refresh(db, view)
+    assert value(db, "SELECT fold.retire(%s::regclass)", part) == 2
+    db.execute(f"INSERT INTO {table} VALUES ('2025-01-01Z', 'one', 0)")
+    assert value(db, "SELECT fold.retire(%s::regclass, now())", table) == 1
+    db.execute("RESET ROLE")
+
+    dump = cluster.run("pg_dump", "--clean", dbname=dbname).stdout
+    cluster.run("psql", "--set=ON_ERROR_STOP=1", dbname=dbname, input=dump)
+    assert value(db, f"SELECT {total} FROM {view}") == 2
+
+
+def test_installation_adopts_nothing_that_somebody_has_planted(db):
+    db.execute("DROP EXTENSION pg_fold; CREATE ROLE planter")
+    for schema in ("fold", "fold_data"):
+        db.execute(f"CREATE SCHEMA {schema} AUTHORIZATION planter")
+        with pytest.raises(psycopg.errors.DuplicateSchema):
+            db.execute("CREATE EXTENSION pg_fold")
+        db.execute(f"DROP SCHEMA {schema}")
