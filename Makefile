@@ -11,7 +11,9 @@ in_layers = $(wildcard $(TOP)/src/$(1)) \
 MODULE_big = pg_fold
 OBJS = $(patsubst $(TOP)/%.c,%.o,$(call in_layers,*.c))
 PG_CPPFLAGS = -I$(TOP)/src
-DATA_built = pg_fold--$(EXTVERSION).sql
+INSTALL_SQL = pg_fold--$(EXTVERSION).sql
+UPDATE_SQL = $(patsubst $(TOP)/updates/%,pg_fold--%,$(wildcard $(TOP)/updates/*.sql))
+DATA_built = $(sort $(INSTALL_SQL) $(UPDATE_SQL))
 
 # PostgreSQL 15 exports all of a module's names, and would bind ours to another module's namesakes.
 ifeq ($(shell uname -s),Linux)
@@ -27,7 +29,7 @@ ISOLATION = $(sort $(basename $(notdir $(wildcard $(TOP)/test/specs/*.spec))))
 ISOLATION_OPTS = --load-extension=pg_fold --inputdir=$(TOP)/test
 
 # These goals set up what they need, so they must work before there is any PGXS to include.
-STAGED_GOALS = test test-regress test-python demo bench fuzz lint
+STAGED_GOALS = test test-regress test-python test-upgrade test-sanitize soak demo bench fuzz lint
 
 ifneq ($(filter-out $(STAGED_GOALS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
@@ -37,8 +39,12 @@ include $(TOP)/src/client/client.mk
 endif
 
 # The grants cover every function, so they come last.
-$(DATA_built): $(filter-out %/grants.sql,$(call in_layers,*.sql)) $(TOP)/src/grants.sql
+$(INSTALL_SQL): $(filter-out %/grants.sql,$(call in_layers,*.sql)) $(TOP)/src/grants.sql
 	cat $^ > $@
+
+# Released install scripts, and the steps between versions; see updates/README.md.
+pg_fold--%.sql: $(TOP)/updates/%.sql $(TOP)/src/grants.sql
+	cat $(if $(findstring --,$*),$^,$<) > $@
 
 $(OBJS): $(call in_layers,*.h)
 
@@ -48,13 +54,24 @@ STAGED = $(TOP)/scripts/staged.sh
 .PHONY: $(STAGED_GOALS)
 
 test:
-	@WITH_EXTENSIONS=1 $(STAGED) sh -c 'python -m scripts.regress; status=$$?; pytest && exit $$status'
+	@WITH_EXTENSIONS=1 $(STAGED) sh -c 'python -m scripts.regress; status=$$?; pytest -n 2 && exit $$status'
 
 test-regress:
 	@$(STAGED) python -m scripts.regress
 
 test-python:
 	@WITH_EXTENSIONS=1 $(STAGED) pytest $(ARGS)
+
+# The outer staging provides the old server, and the inner the new.
+test-upgrade:
+	@PG_MAJOR=16 $(STAGED) sh -c \
+		'FOLD_OLD_BINDIR=$$FOLD_BINDIR PG_MAJOR=18 scripts/staged.sh pytest test/test_upgrade.py'
+
+test-sanitize:
+	@SANITIZE=1 $(STAGED) python -m scripts.regress
+
+soak:
+	@$(STAGED) python -m scripts.soak $(ARGS)
 
 # CSV goes through the environment, so that any file name survives the shell.
 demo:

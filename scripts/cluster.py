@@ -98,16 +98,25 @@ def _private_directory() -> Path:
 
 
 class Cluster:
-    """A running server, or a streaming standby of `primary`. `close` removes every trace of it."""
+    """A running server, or a streaming standby of `primary`. `close` removes every trace of it.
+
+    `preload` is a library that the server loads before any other.
+    """
 
     def __init__(
-        self, settings: Settings = TEST_SETTINGS, *, primary: Cluster | None = None
+        self,
+        settings: Settings = TEST_SETTINGS,
+        *,
+        primary: Cluster | None = None,
+        bindir: Path | None = None,
+        preload: Path | None = None,
     ) -> None:
         # libpq reads these in this process too, and PGHOSTADDR or PGSERVICE could mislead it.
         for name in [name for name in os.environ if name.startswith("PG")]:
             del os.environ[name]
 
-        self.bindir = staged_bindir()
+        self.bindir = bindir or staged_bindir()
+        self._preload = str(preload or os.environ.get("FOLD_SERVER_PRELOAD", ""))
         self.settings = dict(settings)
         if knows_setting(self.bindir, "output_plugin_libraries"):
             self.settings.setdefault("output_plugin_libraries", OUTPUT_PLUGINS)
@@ -120,7 +129,8 @@ class Cluster:
             if primary:
                 self._initialize("pg_basebackup", "-d", primary.dsn(), "-R", "-c", "fast")
             else:
-                self._initialize("initdb", "-U", SUPERUSER, "-A", "trust", "--locale=C.UTF-8")
+                # Checksums are the default from 18 on, and pg_upgrade wants both sides alike.
+                self._initialize("initdb", "-U", SUPERUSER, "-A", "trust", "-k", "--locale=C.UTF-8")
                 with (self.datadir / "postgresql.conf").open("a") as conf:
                     conf.write("include 'cluster.conf'\n")
             self.start()
@@ -218,6 +228,7 @@ class Cluster:
             self._postmaster = subprocess.Popen(
                 [self.bindir / "postgres", "-D", self.datadir],
                 cwd=self.directory,
+                env={**os.environ, "LD_PRELOAD": self._preload} if self._preload else None,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -270,10 +281,34 @@ class Cluster:
             replayed = "SELECT WHERE pg_last_wal_replay_lsn() >= %s::pg_lsn"
             wait_until(lambda: conn.execute(replayed, position).rowcount, what="the standby")
 
+    def upgrade_from(self, old: Cluster, *options: str) -> None:
+        """Run pg_upgrade into this cluster, which is new. Both must have been stopped."""
+        self._run_as_server(
+            "pg_upgrade",
+            f"--old-bindir={old.bindir}",
+            f"--old-datadir={old.datadir}",
+            f"--new-bindir={self.bindir}",
+            f"--new-datadir={self.datadir}",
+            f"--socketdir={self.directory}",
+            f"--username={SUPERUSER}",
+            "--no-sync",
+            *options,
+        )
+
+    def make_directory(self, name: str) -> Path:
+        """A directory that belongs to the server, as a tablespace's must."""
+        path = self.directory / name
+        path.mkdir()
+        shutil.chown(path, self.datadir.stat().st_uid)
+        return path
+
     def _initialize(self, program: str, *args: str) -> None:
+        self._run_as_server(program, "-D", self.datadir, "--no-sync", *args)
+
+    def _run_as_server(self, program: str, *args: str | Path) -> None:
         try:
             result = subprocess.run(
-                [self.bindir / program, "-D", self.datadir, "--no-sync", *args],
+                [self.bindir / program, *args],
                 cwd=self.directory,
                 capture_output=True,
                 text=True,
@@ -284,7 +319,7 @@ class Cluster:
             hint = " as the user nobody" if _server_account() else ""
             raise ClusterError(f"cannot run {self.bindir / program}{hint}: {error}") from error
         if result.returncode != 0:
-            raise ClusterError(f"{program} failed:\n{result.stderr}")
+            raise ClusterError(f"{program} failed:\n{result.stdout}{result.stderr}")
 
     def _write_settings(self) -> None:
         settings = {

@@ -23,7 +23,7 @@ tidy() {
 			-isystem "$(libpq_include)" -DFOLD_VERSION='""' -DUSE_KAFKA -DUSE_AVRO
 }
 
-mapfile -t c_files < <(find src test/fuzz -name '*.[ch]')
+mapfile -t c_files < <(find src scripts test/fuzz -name '*.[ch]')
 check layers python -m scripts.check_layers
 check clang-format clang-format --dry-run --Werror "${c_files[@]}"
 check clang-tidy tidy

@@ -31,10 +31,14 @@ install_packages() {
 		fi
 	fi
 	say "Installing $*"
-	# One broken third-party source fails the update, yet need not stop the installation.
-	"${as_root[@]}" apt-get -qq update || true
-	quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-		apt-get -y -o DPkg::Lock::Timeout=120 install --no-install-recommends "$@"
+	# Steps that run side by side take turns, since apt would fail on most of its own locks.
+	{
+		flock 9
+		# One broken third-party source fails the update, yet need not stop the installation.
+		"${as_root[@]}" apt-get -qq update || true
+		quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+			apt-get -y -o DPkg::Lock::Timeout=120 install --no-install-recommends "$@" 9<&-
+	} 9<"${BASH_SOURCE[0]}"
 }
 
 # For programs whose Debian packages have their names.

@@ -10,6 +10,8 @@
 # The copy is outside the checkout, which the server's user may be unable to read.
 # PG_CONFIG or PG_MAJOR chooses the PostgreSQL. WERROR=1 adds warnings and makes them fatal.
 # WITH_EXTENSIONS=1 adds the other extensions that the tests and the benchmark use.
+# SANITIZE=1 builds the extension alone, with ASan and UBSan.
+# FOLD_ENVS names a directory in which conda-forge's servers are kept from one run to the next.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
@@ -33,7 +35,7 @@ copy_installation() {
 	done
 	from=$("$1" --bindir)
 	mkdir -p "$stage$from"
-	cp "$from"/{postgres,initdb,psql,pgbench,createdb,dropdb,pg_*} "$stage$from"
+	cp "$from"/{postgres,initdb,psql,pgbench,createdb,dropdb,vacuumdb,pg_*} "$stage$from"
 	pg_config=$stage$from/pg_config
 
 	for option in --pkglibdir --sharedir; do
@@ -67,14 +69,31 @@ copy_debian_extensions() {
 # conda-forge's PostgreSQL does not work from a copy, so the stage is an environment of its own.
 # Its PGXS passes options, and includes headers, that only a compiler like its own is sure to have.
 create_conda_environment() {
-	local platform create=(micromamba create --yes --override-channels --channel conda-forge)
+	local env=${FOLD_ENVS:-$stage}/pg$1 platform
+	local create=(micromamba create --yes --override-channels --channel conda-forge)
 	command -v micromamba >/dev/null || die "PG_MAJOR needs micromamba."
 	platform=linux-$(uname -m | sed s/x86_64/64/)
-	say "Installing PostgreSQL $1 from conda-forge"
-	quietly "${create[@]}" --prefix "$stage/env" "postgresql=$1" \
-		"gcc_$platform=14" "sysroot_$platform=2.17"
-	pg_config=$stage/env/bin/pg_config
-	PATH=$PATH:$stage/env/bin
+	if [[ ! -e $env/complete ]]; then
+		say "Installing PostgreSQL $1 from conda-forge"
+		quietly "${create[@]}" --prefix "$env" "postgresql=$1" \
+			"gcc_$platform=14" "sysroot_$platform=2.17"
+		chmod -R a+rX "$env"
+		touch "$env/complete"
+	fi
+	pg_config=$env/bin/pg_config
+	PATH=$PATH:$env/bin
+}
+
+# The server is built without them, so ASan's library has to be loaded ahead of it. A backend frees
+# nothing as it exits, and measures its stack by the addresses of variables.
+use_sanitizers() {
+	local compiler
+	read -ra compiler < <("$pg_config" --cc)
+	COPT+=" -O1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
+	FOLD_SERVER_PRELOAD=$("${compiler[@]}" -print-file-name=libasan.so)
+	[[ -f $FOLD_SERVER_PRELOAD ]] || die "${compiler[*]} has no libasan.so."
+	export FOLD_SERVER_PRELOAD UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
+	export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1
 }
 
 # The sources are linked, not found through VPATH, which would also find the objects of a plain make.
@@ -82,7 +101,7 @@ build_and_install() {
 	local version flags=${COPT:-} sources inputs client
 	version=$("$pg_config" --version)
 	[[ $version =~ [0-9]+ ]]
-	export FOLD_BUILDDIR=$PWD/build/pg${BASH_REMATCH[0]}${WERROR:+-werror}
+	export FOLD_BUILDDIR=$PWD/build/pg${BASH_REMATCH[0]}${WERROR:+-werror}${SANITIZE:+-sanitize}
 	mapfile -t sources < <(find src -name '*.[ch]' -o -name '*.sql' -o -name '*.mk' | sort)
 
 	# make would notice none of these changing.
@@ -91,7 +110,7 @@ build_and_install() {
 		rm -rf "$FOLD_BUILDDIR"
 		mkdir -p "$FOLD_BUILDDIR"
 		echo "$inputs" >"$FOLD_BUILDDIR/inputs"
-		for path in Makefile pg_fold.control sql expected test "${sources[@]}"; do
+		for path in Makefile pg_fold.control sql expected test updates "${sources[@]}"; do
 			mkdir -p "$(dirname "$FOLD_BUILDDIR/$path")"
 			ln -s "$PWD/$path" "$FOLD_BUILDDIR/$path"
 		done
@@ -111,6 +130,7 @@ build_and_install() {
 	elif [[ -f $libpq_library/libpq.so ]]; then
 		client+=(LDFLAGS_EX="-L$libpq_library -Wl,-rpath,$libpq_library")
 	fi
+	[[ -z ${SANITIZE:-} ]] || client=(with_client=no)
 	say "Building for $version"
 	make --silent --keep-going --jobs "$(nproc)" --directory "$FOLD_BUILDDIR" \
 		PG_CONFIG="$pg_config" COPT="$flags" "${client[@]}" install
@@ -138,6 +158,7 @@ else
 		"Install those, or set PG_CONFIG."
 fi
 [[ -z ${WITH_EXTENSIONS:-} ]] || copy_debian_extensions hll tdigest wal2json
+[[ -z ${SANITIZE:-} ]] || use_sanitizers
 build_and_install
 chmod -R a+rX "$stage"
 

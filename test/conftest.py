@@ -37,6 +37,14 @@ def pytest_configure():
     interrupt_on_termination()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `pytest -n`, a file's tests stay in one process, and so do a folder's."""
+    for item in items:
+        group = item.path.relative_to(Path(__file__).parent).parts[0].removesuffix(".py")
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def bindir():
     try:
