@@ -19,6 +19,7 @@ SELECT * FROM reads('SELECT k, avg(x) FROM m GROUP BY k');
 CALL ask($$SELECT date_trunc('day', ts), avg(x), count(1), count(id) FROM m WHERE k <> 'b' GROUP BY 1$$);
 CALL ask($$SELECT upper(k), sum(x) FILTER (WHERE k = 'a'), max(x) FROM m GROUP BY 1$$);
 CALL ask($$SELECT count(DISTINCT k), min(k) FROM m WHERE ts::date = '2025-01-03'$$);
+CALL ask($$SELECT extract(dow FROM ts), date_part('hour', ts), count(x) FROM m GROUP BY 1, 2$$);
 CALL ask($$SELECT DISTINCT k FROM m$$);
 CALL ask($$SELECT count(*), sum(x) FROM m WHERE k = 'z'$$);
 CALL ask($$SELECT 1, count(*) FROM m WHERE k = 'z' AND ts > '2025-01-02 03:04' GROUP BY 1$$);
@@ -30,7 +31,7 @@ CALL ask($$SELECT k, count(DISTINCT x) FROM m GROUP BY 1$$);
 
 -- What the view cannot tell
 CALL ask($$SELECT min(x) FROM m$$);
-CALL ask($$SELECT count(x) FROM m$$);
+CALL ask($$SELECT count(k) FROM m$$);
 CALL ask($$SELECT count(*) FROM m WHERE x > 1$$);
 CALL ask($$SELECT fold.bucket('90 minutes', ts), count(*) FROM m GROUP BY 1$$);
 CALL ask($$SELECT count(*) FROM m WHERE ts BETWEEN '2025-01-02 03:04' AND '2025-01-02 04:05'$$);

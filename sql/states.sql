@@ -242,6 +242,7 @@ SELECT fold_data.state_result('sum(int4)', '\x0102ff', 0::int8, 0);
 SELECT fold_data.state_result('bit_or(int4)', '\x01', 0, 0);
 SELECT fold_data.state_result('fold.last(anyelement, anycompatible)', '\x01', ROW(1), ROW(1), 0);
 SELECT fold_data.state_result(NULL, '\x01', 0, 0);
+SELECT fold_data.state_count('bool_or(bool)', '\x01', true);
 SELECT fold_data.merged_state('stddev(int4)', '\x01', 'sum(int4)', 0);
 
 -- Wrong arguments.

@@ -75,9 +75,10 @@ KEYS = {
 AGGREGATES = {
     "count(*)": ("count(*)", "count(1)", "count(id)", "count(*) FILTER (WHERE d = 1)"),
     "count(i)": ("count(i)",),
-    "sum(i)": ("sum(i)", "avg(i)", "sum(i) FILTER (WHERE k < 'b')"),
+    "sum(i)": ("sum(i)", "avg(i)", "count(i)", "sum(i) FILTER (WHERE k < 'b')"),
     "sum(m)": ("sum(m)", "avg(m)"),
-    "stddev(m)": ("sum(m)", "avg(m)", "var_pop(m)"),
+    "stddev(m)": ("sum(m)", "avg(m)", "var_pop(m)", "count(m)"),
+    "avg(x)": ("count(x)", "count(x) FILTER (WHERE d > 0)"),
     "sum(i) FILTER (WHERE m > 0)": ("avg(i) FILTER (WHERE m > 0)", "sum(i)"),
     "min(i)": ("min(i)", "min(DISTINCT i)", "max(d)"),
     "max(k)": ("max(k)", "count(DISTINCT d)", "string_agg(DISTINCT k, ',')"),
@@ -111,6 +112,7 @@ MERGERS = {
     "bit_xor(i)": "bit_xor({})",
     "fold.stats(x)": "fold.merge({})",
 }
+FIELDS = ("hour", "dow", "day", "week", "isoyear", "month", "year", "epoch", "timezone")
 FILTERS = ("i > 10", "d IN (0, 1, 2)", "x IS NOT NULL")
 
 
@@ -279,6 +281,8 @@ class Scenario:
         if view.bucket is not None and rng.random() < 0.7:
             coarser = self.buckets[view.bucket :] if rng.random() < 0.9 else self.buckets
             keys.insert(0, rng.choice((self.buckets[view.bucket], rng.choice(coarser))))
+        if self.type.startswith("timestamp") and rng.random() < 0.12:
+            keys.append(f"extract({rng.choice(FIELDS)} FROM ts)")
         if rng.random() < 0.15:
             keys = [*([] if view.bucket is None else [self.buckets[view.bucket]]), *view.keys]
 

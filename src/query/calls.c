@@ -142,6 +142,18 @@ call_state_result(const Expr *expr, Expr *state)
 								 COERCE_EXPLICIT_CALL);
 }
 
+/* count(x), from a state for which there is a state_counter. */
+Expr *
+call_state_count(const StateAggregate *agg, Expr *state)
+{
+	static const Oid signature[] = {REGPROCEDUREOID, BYTEAOID, ANYOID};
+	List *args =
+		list_make3(call_name_of(agg->aggfnoid), state, makeNullConst(agg->argtype, -1, InvalidOid));
+
+	return (Expr *) makeFuncExpr(internal_function("state_count", signature, lengthof(signature)),
+								 INT8OID, args, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
 /* The call itself, unless the server's result would depend on the order of rows and ours not. */
 Expr *
 call_exactly(Expr *expr)

@@ -36,6 +36,7 @@ PG_FUNCTION_INFO_V1(fold_partial_state_final);
 PG_FUNCTION_INFO_V1(fold_partial_value_final);
 PG_FUNCTION_INFO_V1(fold_merged_state_step);
 PG_FUNCTION_INFO_V1(fold_state_result);
+PG_FUNCTION_INFO_V1(fold_state_count);
 
 /* The transition arguments begin with our state and the aggregate. */
 #define FIRST_VALUE_ARG 2
@@ -422,4 +423,18 @@ fold_state_result(PG_FUNCTION_ARGS)
 	known->has_result_type = true;
 	return known->agg->kind->finish(known->agg, decode_argument(fcinfo, 1, known->agg),
 									&fcinfo->isnull);
+}
+
+/* The arguments are (aggregate, state, arguments...). */
+Datum
+fold_state_count(PG_FUNCTION_ARGS)
+{
+	const StateAggregate *agg = find_checked(fcinfo, 0, 2)->agg;
+	const StateAggregate *counter = state_counter(agg);
+
+	if (counter == NULL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the state of %s has no count", format_procedure(agg->aggfnoid)),
+						errhint("Name a sum, an average or a variance of numbers.")));
+	return agg->kind->finish(counter, decode_argument(fcinfo, 1, agg), &fcinfo->isnull);
 }

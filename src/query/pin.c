@@ -41,6 +41,14 @@ call(Oid funcid, Oid type, List *args, CoercionForm form)
 								 list_length(args) > 1 ? DEFAULT_COLLATION_OID : InvalidOid, form);
 }
 
+/* What the session's clock shows at an instant, for any session. */
+Expr *
+pinned_wall_time(Expr *instant)
+{
+	return call(F_TIMEZONE_TEXT_TIMESTAMPTZ, TIMESTAMPOID, list_make2(session_zone(), instant),
+				COERCE_EXPLICIT_CALL);
+}
+
 /* Make a date or timestamp that is cast to be bucketed mean the same instant in every session. */
 static void
 pin_cast(ListCell *argument, bool *pinned)
@@ -84,8 +92,7 @@ pin_mutator(Node *node, bool *pinned)
 	else if (func->funcid == F_DATE_TIMESTAMPTZ)
 	{
 		func->funcid = F_DATE_TIMESTAMP;
-		func->args = list_make1(call(F_TIMEZONE_TEXT_TIMESTAMPTZ, TIMESTAMPOID,
-									 lcons(session_zone(), func->args), COERCE_EXPLICIT_CALL));
+		func->args = list_make1(pinned_wall_time(linitial(func->args)));
 		func->funcformat = COERCE_EXPLICIT_CAST;
 		*pinned = true;
 	}

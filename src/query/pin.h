@@ -7,6 +7,7 @@
 
 #include "nodes/parsenodes.h"
 
+extern Expr *pinned_wall_time(Expr *instant);
 extern Node *expr_pin_time_zone(Node *expr, bool *pinned);
 extern Query *query_pin_time_zone(Query *query);
 

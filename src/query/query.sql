@@ -93,6 +93,11 @@ RETURNS anyelement
 AS 'MODULE_PATHNAME', 'fold_state_result' LANGUAGE C IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION fold_data.state_result IS 'result of the given aggregate from its encoded state';
 
+CREATE FUNCTION fold_data.state_count(aggregate regprocedure, state bytea, VARIADIC arguments "any")
+RETURNS bigint
+AS 'MODULE_PATHNAME', 'fold_state_count' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION fold_data.state_count IS 'number of values in the encoded state of a sum';
+
 CREATE FUNCTION fold_data.merged_state_step(
     internal, regprocedure, bytea, regprocedure, VARIADIC "any")
 RETURNS internal

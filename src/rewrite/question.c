@@ -21,14 +21,15 @@
 #include "query/timeline.h"
 #include "rewrite/aggregates.h"
 #include "rewrite/question.h"
+#include "rewrite/restate.h"
 
-typedef struct Reading
+typedef struct Inquiry
 {
 	Question *question;
 	PlannerInfo *root;
 	Relation table;
 	const char *refusal;
-} Reading;
+} Inquiry;
 
 typedef struct Replacement
 {
@@ -81,11 +82,32 @@ has_unfit_subquery(Node *node, void *context)
 	return expression_tree_walker(node, has_unfit_subquery, context);
 }
 
+/* Take the fields of an instant from its wall time, which a view's buckets may settle. */
+static bool
+pin_fields(Node *node, bool *pinned)
+{
+	FuncExpr *call = (FuncExpr *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr) &&
+		(call->funcid == F_EXTRACT_TEXT_TIMESTAMPTZ ||
+		 call->funcid == F_DATE_PART_TEXT_TIMESTAMPTZ) &&
+		unit_of_field(linitial(call->args)) != NULL)
+	{
+		call->funcid = call->funcid == F_EXTRACT_TEXT_TIMESTAMPTZ ? F_EXTRACT_TEXT_TIMESTAMP
+																  : F_DATE_PART_TEXT_TIMESTAMP;
+		lsecond(call->args) = pinned_wall_time(lsecond(call->args));
+		*pinned = true;
+	}
+	return expression_tree_walker(node, pin_fields, pinned);
+}
+
 /* Returns the normal form. */
 static Expr *
-take(Reading *reading, Expr *original, Expr **written)
+take(Inquiry *inquiry, Expr *original, Expr **written)
 {
-	Question *question = reading->question;
+	Question *question = inquiry->question;
 	Node *expr = copyObjectImpl(original);
 
 	if (question->rtindex != 1)
@@ -93,16 +115,17 @@ take(Reading *reading, Expr *original, Expr **written)
 	*written = (Expr *) expr;
 
 	if (contain_volatile_functions(expr) || expression_returns_set(expr))
-		reading->refusal = "It calls a volatile or set-returning function for each row.";
+		inquiry->refusal = "It calls a volatile or set-returning function for each row.";
 	else if (has_unfit_subquery(expr, NULL))
-		reading->refusal = "It has a subquery that depends on the row, or that has an aggregate, "
+		inquiry->refusal = "It has a subquery that depends on the row, or that has an aggregate, "
 						   "a limit or a WITH query.";
-	if (reading->refusal != NULL)
+	if (inquiry->refusal != NULL)
 		return (Expr *) expr;
 
-	expr = expand_generated_columns_in_expr(copyObject(expr), reading->table, 1);
-	expr = eval_const_expressions(reading->root, expr);
-	expr = eval_const_expressions(reading->root, expr_pin_time_zone(expr, &question->is_zoned));
+	expr = expand_generated_columns_in_expr(copyObject(expr), inquiry->table, 1);
+	expr = eval_const_expressions(inquiry->root, expr);
+	pin_fields(expr, &question->is_zoned);
+	expr = eval_const_expressions(inquiry->root, expr_pin_time_zone(expr, &question->is_zoned));
 	fix_opfuncids(expr);
 	return (Expr *) expr;
 }
@@ -136,7 +159,7 @@ find_bound(Condition *condition, OpExpr *op)
 }
 
 static void
-add_conditions(Reading *reading, Node *expr)
+add_conditions(Inquiry *inquiry, Node *expr)
 {
 	Condition *condition;
 	ListCell *cell;
@@ -146,14 +169,14 @@ add_conditions(Reading *reading, Node *expr)
 	if (is_andclause(expr))
 	{
 		foreach (cell, ((BoolExpr *) expr)->args)
-			add_conditions(reading, lfirst(cell));
+			add_conditions(inquiry, lfirst(cell));
 		return;
 	}
 
 	condition = palloc0(sizeof(Condition));
-	condition->normal = take(reading, (Expr *) expr, &condition->written);
+	condition->normal = take(inquiry, (Expr *) expr, &condition->written);
 	find_bound(condition, (OpExpr *) condition->normal);
-	reading->question->conditions = lappend(reading->question->conditions, condition);
+	inquiry->question->conditions = lappend(inquiry->question->conditions, condition);
 }
 
 static int
@@ -183,9 +206,9 @@ find_aggregate(const Question *question, const Node *node)
 }
 
 static void
-add_key(Reading *reading, SortGroupClause *grouping)
+add_key(Inquiry *inquiry, SortGroupClause *grouping)
 {
-	Question *question = reading->question;
+	Question *question = inquiry->question;
 	Query *query = question->query;
 	Node *expr =
 		flatten_group_exprs(NULL, query, get_sortgroupclause_expr(grouping, query->targetList));
@@ -194,13 +217,13 @@ add_key(Reading *reading, SortGroupClause *grouping)
 	if (!uses_table(expr, question->rtindex))
 	{
 		if (contain_volatile_functions(expr))
-			reading->refusal = "It groups by a volatile function.";
+			inquiry->refusal = "It groups by a volatile function.";
 		return;
 	}
 	if (find_key(question, expr) >= 0)
 		return;
 	key->original = (Expr *) expr;
-	key->normal = take(reading, key->original, &key->written);
+	key->normal = take(inquiry, key->original, &key->written);
 	key->grouping = grouping;
 	question->keys = lappend(question->keys, key);
 }
@@ -222,9 +245,9 @@ drop_counted_constant(Aggref *aggref)
 /* Collect the aggregates.  True if the table is used in any other way than by those and the keys.
  */
 static bool
-add_aggregates(Node *node, Reading *reading)
+add_aggregates(Node *node, Inquiry *inquiry)
 {
-	Question *question = reading->question;
+	Question *question = inquiry->question;
 	QuestionAggregate *aggregate;
 
 	if (node == NULL || find_key(question, node) >= 0 || find_aggregate(question, node) >= 0)
@@ -239,12 +262,12 @@ add_aggregates(Node *node, Reading *reading)
 			return true;
 	}
 	if (!IsA(node, Aggref) || ((Aggref *) node)->agglevelsup > 0)
-		return expression_tree_walker(node, add_aggregates, reading);
+		return expression_tree_walker(node, add_aggregates, inquiry);
 
 	aggregate = palloc(sizeof(QuestionAggregate));
 	aggregate->original = (Aggref *) node;
-	aggregate->normal = (Aggref *) take(reading, (Expr *) node, (Expr **) &aggregate->written);
-	if (reading->refusal == NULL)
+	aggregate->normal = (Aggref *) take(inquiry, (Expr *) node, (Expr **) &aggregate->written);
+	if (inquiry->refusal == NULL)
 		drop_counted_constant(aggregate->normal);
 	question->aggregates = lappend(question->aggregates, aggregate);
 	return false;
@@ -266,7 +289,7 @@ check_table(const RangeTblEntry *table, Relation rel)
 const char *
 question_read(Question *question, Query *query, PlannerInfo *root)
 {
-	Reading reading = {question, root};
+	Inquiry inquiry = {question, root};
 	int rtindex = linitial_node(RangeTblRef, query->jointree->fromlist)->rtindex;
 	bool aggregates = query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
 					  query->havingQual != NULL;
@@ -279,25 +302,25 @@ question_read(Question *question, Query *query, PlannerInfo *root)
 		question->reader = GetUserId();
 	question->is_grouped = keys != NIL;
 
-	reading.table = table_open(question->table->relid, NoLock);
-	reading.refusal = check_table(question->table, reading.table);
+	inquiry.table = table_open(question->table->relid, NoLock);
+	inquiry.refusal = check_table(question->table, inquiry.table);
 	if (!aggregates && (query->hasDistinctOn || query->hasWindowFuncs || query->hasTargetSRFs))
-		reading.refusal =
+		inquiry.refusal =
 			"It has DISTINCT ON, a window or a set-returning function over single rows.";
-	for (int i = 0; i < RelationGetNumberOfAttributes(reading.table); i++)
+	for (int i = 0; i < RelationGetNumberOfAttributes(inquiry.table); i++)
 	{
-		if (compat_is_not_null(RelationGetDescr(reading.table), i))
+		if (compat_is_not_null(RelationGetDescr(inquiry.table), i))
 			question->not_null = bms_add_member(question->not_null, i + 1);
 	}
 
-	add_conditions(&reading, query->jointree->quals);
+	add_conditions(&inquiry, query->jointree->quals);
 	foreach (cell, keys)
-		add_key(&reading, lfirst_node(SortGroupClause, cell));
-	if (add_aggregates((Node *) list_make2(query->targetList, query->havingQual), &reading))
-		reading.refusal = "It uses a column outside its keys and aggregates, or in a subquery.";
+		add_key(&inquiry, lfirst_node(SortGroupClause, cell));
+	if (add_aggregates((Node *) list_make2(query->targetList, query->havingQual), &inquiry))
+		inquiry.refusal = "It uses a column outside its keys and aggregates, or in a subquery.";
 
-	table_close(reading.table, NoLock);
-	return reading.refusal;
+	table_close(inquiry.table, NoLock);
+	return inquiry.refusal;
 }
 
 static bool

@@ -8,11 +8,15 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "query/exprs.h"
 #include "rewrite/restate.h"
 #include "series/bucket_rule.h"
 
@@ -149,6 +153,52 @@ restate_bucket(Restater *restater, Node *node)
 		bucketing_member(restater->bucketing, (Expr *) offer_column(offer, offer->timeline->key)));
 }
 
+/* The unit of date_trunc that settles a field of a timestamp, or NULL. */
+const char *
+unit_of_field(const Const *field)
+{
+	static const char *const units[][2] = {
+		{"minute", "minute"}, {"hour", "hour"},		  {"day", "day"},	{"dow", "day"},
+		{"isodow", "day"},	  {"doy", "day"},		  {"week", "week"}, {"isoyear", "week"},
+		{"month", "month"},	  {"quarter", "quarter"}, {"year", "year"},
+	};
+
+	for (size_t i = 0; i < lengthof(units) && IsA(field, Const) && !field->constisnull; i++)
+	{
+		if (pg_strcasecmp(TextDatumGetCString(field->constvalue), units[i][0]) == 0)
+			return units[i][1];
+	}
+	return NULL;
+}
+
+/* extract(hour FROM ts) is the same of date_trunc('hour', ts). */
+static Node *
+restate_field(Restater *restater, FuncExpr *call)
+{
+	const char *unit = unit_of_field(linitial(call->args));
+	Node *bucket;
+
+	if (unit == NULL)
+		return NULL;
+	bucket = (Node *) makeFuncExpr(
+		F_DATE_TRUNC_TEXT_TIMESTAMP, TIMESTAMPOID,
+		list_make2(constant_of(CStringGetTextDatum(unit), TEXTOID), lsecond(call->args)),
+		InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+	if ((bucket = restate_bucket(restater, bucket)) == NULL)
+		return NULL;
+	call = copyObject(call);
+	lsecond(call->args) = bucket;
+	return (Node *) call;
+}
+
+static Node *
+restate_call(Restater *restater, FuncExpr *call)
+{
+	if (call->funcid == F_EXTRACT_TEXT_TIMESTAMP || call->funcid == F_DATE_PART_TEXT_TIMESTAMP)
+		return restate_field(restater, call);
+	return restate_bucket(restater, (Node *) call);
+}
+
 /* Failure leaves restater->lacking set, and the result useless. */
 static Node *
 restate_node(Node *node, Restater *restater)
@@ -183,7 +233,7 @@ restate_node(Node *node, Restater *restater)
 
 	result = expression_tree_mutator(node, restate_node, restater);
 	if (restater->lacking != NULL && IsA(node, FuncExpr) &&
-		(result = restate_bucket(restater, node)) != NULL)
+		(result = restate_call(restater, (FuncExpr *) node)) != NULL)
 		restater->lacking = NULL;
 	return result != NULL ? result : node;
 }

@@ -22,6 +22,7 @@ extern Restater restater_for(const Offer *offer);
 extern Expr *restate(Restater *restater, Expr *expr);
 extern Expr *restate_as_key(Restater *restater, Expr *expr, Oid equal_op);
 
+extern const char *unit_of_field(const Const *field);
 extern const OfferKey *key_fixed_by(const Offer *offer, Expr *condition);
 
 #endif

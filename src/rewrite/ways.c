@@ -109,6 +109,24 @@ stored_value(Restater *restater, const Aggref *aggref)
 	return value != NULL ? value : stored_result(restater, aggref);
 }
 
+/* A sum knows how many values it has. */
+static Expr *
+count_in_sum(Restater *restater, const Aggref *count)
+{
+	Expr *test;
+	ListCell *cell;
+
+	foreach (cell, restater->offer->states)
+	{
+		const OfferState *state = lfirst(cell);
+
+		if (state_counter(state->agg) != NULL &&
+			takes_same_rows(restater, count, state->args, state->filter, &test))
+			return call_state_count(state->agg, column_if(restater, state->column, test));
+	}
+	return NULL;
+}
+
 static Expr *
 stored_count(Restater *restater, const Question *question, const Aggref *aggref)
 {
@@ -120,7 +138,7 @@ stored_count(Restater *restater, const Question *question, const Aggref *aggref)
 	if (count == NULL && arg != NULL && IsA(arg, Var) && arg->varlevelsup == 0 &&
 		arg->varattno > 0 && bms_is_member(arg->varattno, question->not_null))
 		count = stored_value(restater, aggregate_sibling(aggref, F_COUNT_));
-	return count != NULL ? cast(count, INT8OID) : NULL;
+	return count != NULL ? cast(count, INT8OID) : count_in_sum(restater, aggref);
 }
 
 static Expr *

@@ -122,9 +122,11 @@ float_finish(const StateAggregate *agg, const void *from, bool *isnull)
 	Special outcome = specials_outcome(state->sums.specials, state->count);
 	float8 result;
 
-	*isnull = has_too_few_rows(agg, state->count);
+	*isnull = has_too_few_rows(agg, state->count) && agg->result != RESULT_COUNT;
 	if (*isnull)
 		return (Datum) 0;
+	if (agg->result == RESULT_COUNT)
+		return Int64GetDatum(state->count);
 
 	if (outcome == SPECIAL_NONE)
 		result = state_finite_result(agg, evaluate(agg, state));

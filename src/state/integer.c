@@ -82,9 +82,11 @@ integer_finish(const StateAggregate *agg, const void *from, bool *isnull)
 	Big *sum;
 	int64 small;
 
-	*isnull = has_too_few_rows(agg, state->count);
+	*isnull = has_too_few_rows(agg, state->count) && agg->result != RESULT_COUNT;
 	if (*isnull)
 		return (Datum) 0;
+	if (agg->result == RESULT_COUNT)
+		return Int64GetDatum(state->count);
 
 	sum = wide_value(&state->sum);
 	if (agg->result != RESULT_SUM || agg->argtype == INT8OID)

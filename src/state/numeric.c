@@ -246,9 +246,11 @@ numeric_finish(const StateAggregate *agg, const void *from, bool *isnull)
 		count += specials_count(state->specials, which);
 	outcome = specials_outcome(state->specials, count);
 
-	*isnull = has_too_few_rows(agg, count);
+	*isnull = has_too_few_rows(agg, count) && agg->result != RESULT_COUNT;
 	if (*isnull)
 		return (Datum) 0;
+	if (agg->result == RESULT_COUNT)
+		return Int64GetDatum(count);
 	if (outcome != SPECIAL_NONE)
 		return decimal_of_special(keeps_squares(agg) ? SPECIAL_NAN : outcome);
 	return decimal_finish(agg, count, sum, squares, scale);

@@ -100,6 +100,20 @@ state_serves(const StateAggregate *agg, const StateAggregate *other)
 		   agg->sortop == other->sortop && agg->collation == other->collation;
 }
 
+StateAggregate *
+state_counter(const StateAggregate *agg)
+{
+	const StateKind *kind = keeps_squares(agg) ? agg->kind->extends : agg->kind;
+	StateAggregate *counter;
+
+	if (kind != &integer_sum_kind && kind != &numeric_sum_kind && kind != &float_sum_kind)
+		return NULL;
+	counter = palloc(sizeof(StateAggregate));
+	*counter = *agg;
+	counter->result = RESULT_COUNT;
+	return counter;
+}
+
 int
 state_compare_images(Datum a, Datum b, int16 typlen, bool typbyval)
 {

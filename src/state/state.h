@@ -88,6 +88,9 @@ extern StateAggregate *state_aggregate(Oid aggfnoid, Oid argtype, Oid collation)
 /* Given the same arguments, can other->kind->finish(other, ...) work on the state of agg? */
 extern bool state_serves(const StateAggregate *agg, const StateAggregate *other);
 
+/* A variant that finishes the same state as count(x), or NULL if the state does not tell that. */
+extern StateAggregate *state_counter(const StateAggregate *agg);
+
 /* Orders values by their bytes, to break ties between equal ones.  Neither may be toasted. */
 extern int state_compare_images(Datum a, Datum b, int16 typlen, bool typbyval);
 
