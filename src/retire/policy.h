@@ -6,6 +6,7 @@
 #define FOLD_POLICY_H
 
 #include "datatype/timestamp.h"
+#include "storage/itemptr.h"
 #include "utils/snapshot.h"
 
 typedef struct Policy
