@@ -186,6 +186,41 @@ def test_no_read_is_wrong_while_rows_are_written_and_retired(db, connect):
     assert value(db, "SELECT count(*) FROM twin") == retired + value(db, "SELECT count(*) FROM mp")
 
 
+def test_a_reader_that_goes_on_to_write_is_no_deadlock_victim(db, connect, wait_until):
+    """It arrives while the partition is being read, which a function of the view holds up."""
+    db.execute("""
+        CREATE FUNCTION gate(x numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS $$
+        BEGIN
+            WHILE NOT pg_try_advisory_xact_lock_shared(1) LOOP PERFORM pg_sleep(0.005); END LOOP;
+            RETURN x;
+        END $$
+    """)
+    insert(db, 1, table="mp")
+    create_paused(db, definition="SELECT sum(gate(x)) AS s FROM mp")
+    retirer, user = connect(), connect(autocommit=False)
+    retirer.execute("SET deadlock_timeout = '10 min'")
+
+    def waits_for(event):
+        activity = "SELECT wait_event FROM pg_stat_activity WHERE pid = %s"
+        wait_until(lambda: value(db, activity, retirer.info.backend_pid) == event)
+
+    db.execute("SELECT pg_advisory_lock(1)")
+    with ThreadPoolExecutor(1) as pool:
+        retirement = pool.submit(value, retirer, "SELECT fold.retire('mp_jan')")
+        try:
+            waits_for("PgSleep")
+            user.execute("TABLE mp_jan")
+            db.execute("SELECT pg_advisory_unlock(1)")
+            waits_for("relation")
+            insert(user, 2, table="mp")
+            user.commit()
+        finally:
+            db.execute("SELECT pg_advisory_unlock_all()")
+            user.close()
+        assert retirement.result() == 2
+    assert (total(db), value(db, "SELECT count(*) FROM mp")) == (3, 0)
+
+
 def test_the_worker_retires_rows_as_they_grow_old(db, wait_until):
     create_live(db)
     insert(db, 1)

@@ -24,6 +24,7 @@
 #include "utils/rel.h"
 
 #include "capture/capture.h"
+#include "catalog/attempt.h"
 #include "catalog/objects.h"
 #include "fold/locks.h"
 #include "fold/poll.h"
@@ -34,6 +35,8 @@
 #include "retire/guard.h"
 #include "retire/heirs.h"
 #include "retire/retire.h"
+
+#define READERS_GRACE_MS 50
 
 /* One leaf's part of a retirement. */
 typedef struct Removal
@@ -48,6 +51,12 @@ typedef struct Removal
 	List *types; /* expressions of the columns' types */
 	int64 count;
 } Removal;
+
+typedef struct Truncation
+{
+	List *removals;
+	bool crowded; /* readers would not leave */
+} Truncation;
 
 /* Keeps out new views of the table, and other retirements from it or from its relatives. */
 void
@@ -244,8 +253,26 @@ delete_rows(Removal *removal)
 								condition, removal->columns));
 }
 
+/*
+ * Raise our lock on the leaf without joining its queue.  A reader that went on to write would find
+ * each of us waiting for the other, and be killed at once.
+ */
 static void
-truncate_leaf(const Removal *removal)
+shut_out_readers(Truncation *truncation, Oid leaf)
+{
+	for (int waited = 0; !ConditionalLockRelationOid(leaf, AccessExclusiveLock); waited++)
+	{
+		if ((truncation->crowded = waited >= READERS_GRACE_MS))
+			ereport(ERROR,
+					(errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+					 errmsg("could not obtain lock on relation \"%s\"", get_rel_name(leaf))));
+		pg_usleep(1000);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+static void
+truncate_leaf(Truncation *truncation, const Removal *removal)
 {
 	Oid leaf = removal->heirs.table;
 	ListCell *cell;
@@ -259,28 +286,48 @@ truncate_leaf(const Removal *removal)
 		trust_note_retirement(lfirst_int(cell),
 							  partition_bounds(log_source(lfirst_int(cell)), leaf));
 	}
+	shut_out_readers(truncation, leaf);
 	execute(removal, psprintf("TRUNCATE ONLY %s", removal->name), NULL);
+}
+
+static void
+hand_over_and_truncate(void *arg)
+{
+	Truncation *truncation = arg;
+	ListCell *cell;
+
+	foreach (cell, truncation->removals)
+		LockRelationOid(((Removal *) lfirst(cell))->heirs.table,
+						truncation->crowded ? AccessExclusiveLock : ExclusiveLock);
+	foreach (cell, truncation->removals)
+		hand_over_in_place(lfirst(cell));
+	foreach (cell, truncation->removals)
+		truncate_leaf(truncation, lfirst(cell));
 }
 
 /* Nothing may fold between the first handing over and the last truncation: it would count twice. */
 static int64
 truncate_leaves(List *removals)
 {
+	Truncation truncation = {removals};
+	ErrorData *error;
 	int64 count = 0;
 	ListCell *cell;
 
+	if (removals == NIL)
+		return 0;
 	foreach (cell, removals)
 		heirs_catch_up(&((Removal *) lfirst(cell))->heirs);
-	foreach (cell, removals)
-	{
-		Removal *removal = lfirst(cell);
 
-		LockRelationOid(removal->heirs.table, ExclusiveLock);
-		hand_over_in_place(removal);
-		count += removal->count;
-	}
+	/* Readers may stay while the rows are read.  If they never leave, do it again without them. */
+	error = attempt_any(hand_over_and_truncate, &truncation);
+	if (truncation.crowded)
+		hand_over_and_truncate(&truncation);
+	else if (error != NULL)
+		ReThrowError(error);
+
 	foreach (cell, removals)
-		truncate_leaf(lfirst(cell));
+		count += ((Removal *) lfirst(cell))->count;
 	return count;
 }
 
