@@ -135,30 +135,27 @@ class Load:
                 conn.execute("DELETE FROM events WHERE device = %s AND x < 20", [device])
         self.run.count("writes")
 
-    def _read(self, conn: Connection, random: Random) -> None:
-        view = random.choice([*VIEWS, "passing"])
+    def _compare(self, conn: Connection, view: str) -> None:
         try:
             compare(conn, view, VIEWS[view][1] if view in VIEWS else PASSING)
+            self.run.count("exact reads")
+        except psycopg.errors.SerializationFailure:
+            # A snapshot from before a partition was retired may be turned away.
+            if view in ("by_site", "passing"):
+                raise
+            self.run.count("reads refused as older than a retirement")
         except psycopg.errors.UndefinedTable as error:
             if error.diag.message_primary != 'relation "passing" does not exist':
                 raise
-        else:
-            self.run.count("exact reads")
+
+    def _read(self, conn: Connection, random: Random) -> None:
+        self._compare(conn, random.choice([*VIEWS, "passing"]))
 
     def _read_in_an_old_snapshot(self, conn: Connection, random: Random) -> None:
-        view = random.choice(list(VIEWS))
-        try:
-            with conn.transaction():
-                conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                conn.execute("SELECT pg_sleep(%s)", [random.random()])
-                compare(conn, view, VIEWS[view][1])
-        except psycopg.errors.SerializationFailure:
-            # A snapshot from before a partition was retired may be turned away.
-            if view == "by_site":
-                raise
-            self.run.count("old snapshots refused")
-        else:
-            self.run.count("exact reads in old snapshots")
+        with conn.transaction(force_rollback=True):
+            conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            conn.execute("SELECT pg_sleep(%s)", [random.random()])
+            self._compare(conn, random.choice(list(VIEWS)))
 
     def _alter(self, conn: Connection, random: Random) -> None:
         conn.execute(random.choice(DDL), prepare=False)
