@@ -57,21 +57,21 @@ test:
 	@WITH_EXTENSIONS=1 $(STAGED) sh -c 'python -m scripts.regress; status=$$?; pytest -n 2 && exit $$status'
 
 test-regress:
-	@$(STAGED) python -m scripts.regress
+	@NO_CLIENT=1 $(STAGED) python -m scripts.regress
 
 test-python:
 	@WITH_EXTENSIONS=1 $(STAGED) pytest $(ARGS)
 
 # The outer staging provides the old server, and the inner the new.
 test-upgrade:
-	@PG_MAJOR=16 $(STAGED) sh -c \
+	@NO_CLIENT=1 PG_MAJOR=16 $(STAGED) sh -c \
 		'FOLD_OLD_BINDIR=$$FOLD_BINDIR PG_MAJOR=18 scripts/staged.sh pytest test/test_upgrade.py'
 
 test-sanitize:
-	@SANITIZE=1 $(STAGED) python -m scripts.regress
+	@NO_CLIENT=1 SANITIZE=1 $(STAGED) python -m scripts.regress
 
 soak:
-	@$(STAGED) python -m scripts.soak $(ARGS)
+	@NO_CLIENT=1 $(STAGED) python -m scripts.soak $(ARGS)
 
 # CSV goes through the environment, so that any file name survives the shell.
 demo:

@@ -10,7 +10,7 @@
 # The copy is outside the checkout, which the server's user may be unable to read.
 # PG_CONFIG or PG_MAJOR chooses the PostgreSQL. WERROR=1 adds warnings and makes them fatal.
 # WITH_EXTENSIONS=1 adds the other extensions that the tests and the benchmark use.
-# SANITIZE=1 builds the extension alone, with ASan and UBSan.
+# NO_CLIENT=1 leaves out the program. SANITIZE=1 builds with ASan and UBSan.
 # FOLD_ENVS names a directory in which conda-forge's servers are kept from one run to the next.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -130,7 +130,7 @@ build_and_install() {
 	elif [[ -f $libpq_library/libpq.so ]]; then
 		client+=(LDFLAGS_EX="-L$libpq_library -Wl,-rpath,$libpq_library")
 	fi
-	[[ -z ${SANITIZE:-} ]] || client=(with_client=no)
+	[[ -z ${NO_CLIENT:-} ]] || client=(with_client=no)
 	say "Building for $version"
 	make --silent --keep-going --jobs "$(nproc)" --directory "$FOLD_BUILDDIR" \
 		PG_CONFIG="$pg_config" COPT="$flags" "${client[@]}" install
