@@ -11,7 +11,7 @@ import pytest
 from workload.replay import replay
 from workload.shapes import FEATURES
 from workload.steps import ALTERATIONS, WRITES, Style, Workload
-from workload.wide import WideWorkload
+from workload.wide import DIVISION_BY_ZERO, WideWorkload
 
 DEFAULT_SEEDS = 20
 DEFAULT_STEPS = 80
@@ -71,7 +71,7 @@ def test_the_wide_seeds_met_every_shape_with_views_that_were_trusted(wide_tally)
 
     expected = {*FEATURES, "truncate", "detach", "attach", "drop_view", "rollback_to_savepoint"}
     expected |= {"writes to all tables in one transaction", "refresh", "wait"}
-    expected |= {"temporary files of folds", "checks at REPEATABLE READ", "fallbacks"}
+    expected |= {"temporary files of folds", "checks at REPEATABLE READ"}
     assert {kind for kind in expected if not wide_tally[kind]} == set()
     assert wide_tally["views seen trusted and behind"] > wide_tally["views seen"] / 4
 
@@ -87,6 +87,17 @@ def test_the_seeds_met_every_kind_of_step_with_views_that_were_trusted(tally):
     assert {kind for kind in expected if not tally[kind]} == set()
     assert tally["views seen trusted"] > tally["views seen"] / 2
     assert tally["views seen trusted and behind"] > tally["views seen"] / 6
+
+
+def test_the_wide_workload_notices_a_fold_that_fails_and_rebuilds(connect):
+    workload = WideWorkload(0, connect)
+    session = workload.sessions[0]
+    session.run("CREATE TABLE t (x int)")
+    session.run("SELECT fold.pause(fold.create_view('v', 'SELECT sum(1 / x) FROM t'))")
+    session.run("SELECT fold.refresh('v')")
+    assert workload.fallbacks == set()
+    session.run("INSERT INTO t VALUES (0); DELETE FROM t; SELECT fold.refresh('v')")
+    assert workload.fallbacks == {DIVISION_BY_ZERO}
 
 
 def test_replaying_a_log_leaves_the_same_rows(connect, db):

@@ -14,6 +14,9 @@ from .tables import Schema
 NAMES = ("t", "u", "w")
 DIVISION_BY_ZERO = "22012"
 
+# After a step each of three sessions checks this share of the views, so each view about once.
+CHECKED_SHARE = 1 / 3
+
 
 class WideDdl(Ddl):
     max_views = 5
@@ -27,7 +30,10 @@ class WideDdl(Ddl):
 
 class WideChecker(Checker):
     def _check_view(self, session, view):
-        """Whether a bad row is ever divided by depends on the plan, so either side may raise."""
+        if self.rng.random() > CHECKED_SHARE:
+            return
+
+        # Whether a bad row is ever divided by depends on the plan, so either side may raise.
         spoiled = " UNION ALL ".join(f"SELECT 1 FROM {name} WHERE divisor = 0" for name in NAMES)
         both = (f"SELECT r::text FROM {view.name} r", view.query.reference_sql())
         if not (
@@ -79,10 +85,8 @@ class WideWorkload(Workload):
 
     def _check(self):
         super()._check()
-        self.tally["fallbacks"] += DIVISION_BY_ZERO in self.fallbacks
         unexpected = self.fallbacks - {DIVISION_BY_ZERO}
         assert not unexpected, f"a fold or a read has failed with SQLSTATE {unexpected}"
-        self.fallbacks.clear()
 
     def _step(self):
         next(self._tables())
