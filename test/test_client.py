@@ -271,6 +271,44 @@ def test_a_slot_keeps_its_query_view(db, pg_fold):
     assert query_views(db) == []
 
 
+@pytest.mark.parametrize("existing", [False, True])
+def test_a_query_stays_with_its_view_when_rows_are_retired(db, pg_fold, existing):
+    db.execute("CREATE TABLE t (k int, x int, ts timestamptz DEFAULT '2020-01-01')")
+    touch(db, 2)
+    if existing:
+        db.execute("SELECT fold.create_view('v', %s)", [QUERY])
+    first = pg_fold.catch_up("--query", QUERY, "--slot=a")
+    running = pg_fold.stream("--query", QUERY).following()
+    [view] = query_views(db)
+    assert value(db, "SELECT fold.retire('t', now(), 'ts')") == 2
+    touch(db, 1)
+    refresh(db, view)
+
+    db.execute("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE temporary")
+    assert Copy(running.following(2).stop()).equals(db, f"TABLE {view}")
+    assert Copy(first, pg_fold.catch_up("--query", QUERY, "--slot=a")).equals(db, f"TABLE {view}")
+
+    # A new subscriber gets what the query gives now.
+    assert Copy(pg_fold.catch_up("--query", QUERY)).equals(db, QUERY)
+    pg_fold("stream", "--slot=a", "--drop-slot").finish()
+    assert query_views(db) == (["v"] if existing else [])
+
+
+def test_an_expired_bucket_leaves_in_either_format(db, pg_fold, wait_until):
+    db.execute("CREATE TABLE m (ts timestamptz)")
+    db.execute("""
+        SELECT fold.create_view('v', $$
+            SELECT fold.bucket('1 second', ts) AS b, count(*) FROM m GROUP BY 1
+        $$, keep => '1 second')
+    """)
+    formats = {"json": ["insert", "expire"], "debezium": ["c", "d"]}
+    programs = [pg_fold.stream("--view=v", f"--format={name}").following() for name in formats]
+    db.execute("INSERT INTO m VALUES (clock_timestamp() + '2 s'); SELECT fold.refresh('v')")
+    for program, ops in zip(programs, formats.values(), strict=True):
+        wait_until(lambda program=program: program.ops.count("commit") == 2)
+        assert program.stop().ops[1::3] == ops
+
+
 def test_a_query_view_that_others_have_built_on_stays(db, pg_fold):
     db.execute("CREATE TABLE t (k int, x int)")
     program = pg_fold.stream("--query", QUERY).following()

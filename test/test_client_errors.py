@@ -1,5 +1,6 @@
 """What the pg_fold program says when it cannot start, and that the fixes it gives work."""
 
+import json
 import re
 import subprocess
 
@@ -136,6 +137,26 @@ def test_a_full_disk_is_an_error_and_loses_nothing(db, pg_fold):
         program = pg_fold.catch_up("--view=v", "--slot=s", stdout=full, status=1)
     assert "could not write to standard output" in program.errors
     assert pg_fold.catch_up("--view=v", "--slot=s").ops.count("insert") == 3
+
+
+def test_a_line_that_was_cut_short_does_not_swallow_the_next(db, pg_fold, tmp_path):
+    make_view(db)
+    feed = tmp_path / "feed.jsonl"
+    feed.write_text('{"op":"ins')
+    for _ in range(2):
+        with feed.open("ab") as out:
+            pg_fold.catch_up("--view=v", stdout=out)
+    cut, *lines = feed.read_text().splitlines()
+    assert cut == '{"op":"ins'
+    assert [json.loads(line)["key"]["k"] for line in lines] == [1, 2, 3] * 2
+
+
+def test_a_slot_whose_view_is_gone_is_told_how_to_go(db, pg_fold):
+    make_view(db)
+    pg_fold.catch_up("--view=v", "--slot=s")
+    db.execute("DROP VIEW v")
+    errors = pg_fold.catch_up("--view=v", "--slot=s", status=1).errors
+    assert "--drop-slot" in errors and "missing_ok" not in errors
 
 
 def test_no_place_for_the_position_file_is_a_warning(db, pg_fold):

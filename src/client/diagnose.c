@@ -153,6 +153,14 @@ diagnose_slot_error(Connection *control, const Connection *failed)
 void
 diagnose_unreadable(Connection *control, const StringList *relations)
 {
+	/* The server's hint names an option of the plugin that we do not have. */
+	if (connection_error_is(control, "42P01"))
+	{
+		connection_report_error(control);
+		if (control->options->slot != NULL)
+			log_hint("If it has been dropped, free its slot with --drop-slot.");
+		attempt_abandon(OUTCOME_FAILED);
+	}
 	if (!connection_error_is(control, "42501"))
 		connection_fail(control);
 	connection_report_error(control);

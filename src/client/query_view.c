@@ -40,21 +40,28 @@ remember(const PGresult *result)
 	return true;
 }
 
-/* The oldest that will do, so that a slot finds the same one each time. */
+/*
+ * The oldest that will do, so that a slot finds the same one each time.  A view that counts retired
+ * rows will do only for a stream that may have been reading it before they were retired.
+ */
 static bool
-find(Connection *control)
+find(Connection *control, bool resuming)
 {
 	const Options *options = control->options;
 
 	return remember(RUN_SQL(
 		control,
-		"WITH " OUR_VIEWS " SELECT v::oid FROM fold.views_of($1) v"
-		" JOIN fold.views ON view_name = v LEFT JOIN ours ON ours.oid = v"
-		" WHERE CASE WHEN ours.oid IS NULL THEN state IN ('live', 'building') ELSE " OWNED " END"
+		"WITH " OUR_VIEWS " SELECT v::oid FROM fold.views_of($1, with_history => true) v"
+		" JOIN fold.views ON view_name = v LEFT JOIN ours ON ours.oid = v,"
+		" LATERAL (SELECT v::oid = $5::oid IS TRUE, $4::text = ANY (slots) IS TRUE,"
+		"  v IN (SELECT fold.views_of($1))) facts (held, noted, plain)"
+		" WHERE held OR (noted OR plain OR $6::boolean)"
+		" AND CASE WHEN ours.oid IS NULL THEN state IN ('live', 'building') ELSE " OWNED " END"
 		" AND max_lag <= coalesce($2::interval, max_lag)"
 		" AND close_after = coalesce($3::interval, close_after)"
-		" ORDER BY $4::text = ANY (slots) IS TRUE DESC, 1 LIMIT 1",
-		options->query, options->max_lag, options->close_after, options->slot));
+		" ORDER BY held DESC, noted DESC, plain DESC, 1 LIMIT 1",
+		options->query, options->max_lag, options->close_after, options->slot, view_oid,
+		resuming ? "true" : "false"));
 }
 
 static void
@@ -116,14 +123,14 @@ note_slot(Connection *control)
 
 /* Find or create the view, hold it, and return its name.  NULL if there is no --query. */
 const char *
-query_view_acquire(Connection *control)
+query_view_acquire(Connection *control, bool resuming)
 {
 	bool found;
 
 	if (control->options->query == NULL)
 		return NULL;
 	RUN_SQL(control, BEGIN_TURN);
-	if (!(found = find(control)))
+	if (!(found = find(control, resuming)))
 		create(control);
 	if (control->options->slot != NULL)
 		note_slot(control);

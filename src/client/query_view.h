@@ -7,7 +7,7 @@
 
 #include "client/connection.h"
 
-extern const char *query_view_acquire(Connection *control);
+extern const char *query_view_acquire(Connection *control, bool resuming);
 extern void query_view_hold(Connection *connection);
 extern void query_views_sweep(Connection *control);
 

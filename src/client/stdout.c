@@ -6,6 +6,7 @@
  * non-blocking instead would do the same to every process that shares it.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
@@ -178,6 +179,22 @@ stdout_close(Sink *sink)
 	free(self);
 }
 
+/* Standard output is seldom open for reading, so this opens its file again where that is allowed.
+ */
+static bool
+ends_in_mid_line(off_t size)
+{
+	int file = open("/dev/stdout", O_RDONLY);
+	char last;
+	bool cut;
+
+	if (file < 0)
+		return false;
+	cut = size > 0 && pread(file, &last, 1, size - 1) == 1 && last != '\n';
+	close(file);
+	return cut;
+}
+
 Sink *
 stdout_sink_open(const Options *options)
 {
@@ -197,6 +214,10 @@ stdout_sink_open(const Options *options)
 						.poll = stdout_poll,
 						.close = stdout_close,
 						.wakeup = self->done.heard};
+	/* A line that an earlier run left unfinished must not swallow our first. */
+	if (self->is_file && ends_in_mid_line(status.st_size))
+		buffer_append_string(&self->filling.lines, "\n");
+
 	if ((error = pthread_create(&self->thread, NULL, write_batches, self)) != 0)
 		fatal("could not start a thread: %s", strerror(error));
 	return &self->sink;

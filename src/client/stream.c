@@ -215,6 +215,7 @@ connect_and_stream(void *arg)
 	Session *session = stream->session;
 	Sink *sink = stream->delivery.sink;
 	Lsn wal_end;
+	bool resuming;
 
 	stream->decoding = false;
 	connection_open(&session->control);
@@ -223,7 +224,10 @@ connect_and_stream(void *arg)
 	wal_end = connect_replication(stream);
 
 	session->sweep = session->options->query != NULL;
-	request_describe(&stream->request, &session->control, query_view_acquire(&session->control));
+	resuming =
+		stream->slot.exists && (stream->next == START_ANYHOW || stream->next == START_OFFSET);
+	request_describe(&stream->request, &session->control,
+					 query_view_acquire(&session->control, resuming));
 	query_view_hold(&session->replication);
 	if (sink->describe != NULL)
 		sink->describe(sink, stream->request.relations);

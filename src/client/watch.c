@@ -185,7 +185,8 @@ connect_and_watch(void *arg)
 	connection_open(&session->control);
 	require_extension(&session->control);
 	session->sweep = options->query != NULL;
-	plan(watch, session->sweep ? query_view_acquire(&session->control) : options->views.items[0]);
+	plan(watch,
+		 session->sweep ? query_view_acquire(&session->control, false) : options->views.items[0]);
 	session_established(session);
 	if (session->deadline == NEVER && watch->duration != NEVER)
 		session->deadline = clock_now() + watch->duration;

@@ -94,7 +94,7 @@ is_view_of(int id, Oid relid, const Query *query, const char *wanted)
 
 /* One that drops old buckets, or counts retired rows, does not give what its query gives. */
 static bool
-is_just_its_query(int id)
+is_just_its_query(int id, bool with_history)
 {
 	FoldOptions options;
 	bool plain;
@@ -103,7 +103,7 @@ is_just_its_query(int id)
 	view_options(id, &options);
 	plain = options.keep == 0;
 	foreach (cell, view_with_stages(id))
-		plain = plain && !history_exists(lfirst_int(cell));
+		plain = plain && (with_history || !history_exists(lfirst_int(cell)));
 	return plain;
 }
 
@@ -116,6 +116,7 @@ fold_views_of(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	argument_required(fcinfo, 0, "query");
+	argument_required(fcinfo, 1, "with_history");
 	query = query_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	wanted = canonical_text(query);
 
@@ -127,7 +128,7 @@ fold_views_of(PG_FUNCTION_ARGS)
 		bool isnull = false;
 
 		if (OidIsValid(relid) && is_view_of(lfirst_int(cell), relid, query, wanted) &&
-			is_just_its_query(lfirst_int(cell)))
+			is_just_its_query(lfirst_int(cell), PG_GETARG_BOOL(1)))
 			tuplestore_putvalues(result->setResult, result->setDesc, &value, &isnull);
 	}
 	PG_RETURN_VOID();
