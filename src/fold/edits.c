@@ -132,9 +132,11 @@ statement_for(const Edits *edits, EditKind kind, Relation table)
 	initStringInfo(&values);
 	for (int i = 0; i < list_length(edits->shape->all); i++)
 	{
-		appendStringInfo(
-			&targets, "%s%s", i > 0 ? ", " : "",
-			quote_identifier(NameStr(TupleDescAttr(RelationGetDescr(table), i)->attname)));
+		Form_pg_attribute column =
+			TupleDescAttr(RelationGetDescr(table), list_nth_int(edits->shape->all, i));
+
+		appendStringInfo(&targets, "%s%s", i > 0 ? ", " : "",
+						 quote_identifier(NameStr(column->attname)));
 		appendStringInfo(&values, "%se.new_%d", i > 0 ? ", " : "", i);
 	}
 
