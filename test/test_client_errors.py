@@ -183,6 +183,15 @@ def test_the_fixes_for_missing_privileges_work(db, pg_fold):
     assert len(pg_fold.catch_up(*arguments).messages) == 1
 
 
+def test_select_on_the_columns_that_it_uses_is_enough(db, pg_fold):
+    make_view(db)
+    db.execute("CREATE ROLE of_columns LOGIN REPLICATION; GRANT SELECT (k, n) ON v TO of_columns")
+    arguments = ("--username=of_columns", "--view=v", "--columns=n")
+    assert [m["new"] for m in pg_fold.catch_up(*arguments).messages] == [{"n": 1}] * 3
+    program = pg_fold.catch_up(*arguments, "--filter=s > 1", status=1)
+    assert 'needs column "s"' in program.errors and program.output == ""
+
+
 def test_the_fixes_for_a_server_that_is_not_set_up_work(own_cluster, pg_fold_on, bindir):
     settings = {"wal_level": "replica", "max_wal_senders": 0, "max_replication_slots": 1}
     if knows_setting(bindir, "output_plugin_libraries"):

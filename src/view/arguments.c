@@ -56,7 +56,7 @@ argument_duration(FunctionCallInfo fcinfo, int arg, const char *name, int64 leas
 
 /*
  * The continuous view that the first argument names, which cannot then be dropped.  The caller must
- * own it, or have the privilege if that is not ACL_NO_RIGHTS.
+ * own it, or have the privilege on any of its columns, if that is not ACL_NO_RIGHTS.
  */
 int
 argument_view(FunctionCallInfo fcinfo, AclMode privilege)
@@ -83,7 +83,8 @@ argument_view(FunctionCallInfo fcinfo, AclMode privilege)
 
 	if (!object_ownercheck(RelationRelationId, relid, GetUserId()) &&
 		(privilege == ACL_NO_RIGHTS ||
-		 pg_class_aclcheck(relid, GetUserId(), privilege) != ACLCHECK_OK))
+		 (pg_class_aclcheck(relid, GetUserId(), privilege) != ACLCHECK_OK &&
+		  pg_attribute_aclcheck_all(relid, GetUserId(), privilege, ACLMASK_ANY) != ACLCHECK_OK)))
 		aclcheck_error(privilege == ACL_NO_RIGHTS ? ACLCHECK_NOT_OWNER : ACLCHECK_NO_PRIV,
 					   OBJECT_VIEW, get_rel_name(relid));
 	return view;
