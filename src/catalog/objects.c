@@ -18,6 +18,8 @@
 #include "access/htup_details.h"
 #include "access/reloptions.h"
 #include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_foreign_table.h"
@@ -25,11 +27,13 @@
 #include "catalog/pg_proc.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "catalog/depends.h"
@@ -323,25 +327,62 @@ view_shown_as(int view)
 	return view;
 }
 
-/* Options are kept on the foreign table, the one kind of relation that takes arbitrary ones. */
-char *
-view_options_clause(const FoldOptions *options, List *stages)
+static DefElem *
+make_option(char *name, int64 value)
 {
-	StringInfoData clause;
-	ListCell *cell;
+	return makeDefElem(name, (Node *) makeString(psprintf(INT64_FORMAT, value)), -1);
+}
 
-	initStringInfo(&clause);
-	appendStringInfo(&clause,
-					 "OPTIONS (max_lag_us '" INT64_FORMAT "', close_after_us '" INT64_FORMAT
-					 "', priority '%d', keep_us '" INT64_FORMAT "'",
-					 options->max_lag, options->close_after, options->priority, options->keep);
+/* Options are kept on the foreign table, the one kind of relation that takes arbitrary ones. */
+static List *
+make_options(const FoldOptions *options, List *stages)
+{
+	List *list = list_make4(make_option("max_lag_us", options->max_lag),
+							make_option("close_after_us", options->close_after),
+							make_option("priority", options->priority),
+							make_option("keep_us", options->keep));
+	ListCell *cell;
 
 	/* A dump sorts options by name. */
 	foreach (cell, stages)
-		appendStringInfo(&clause, ", stage_%04d '%d'", foreach_current_index(cell),
-						 lfirst_int(cell));
-	appendStringInfoChar(&clause, ')');
-	return clause.data;
+		list = lappend(list, make_option(psprintf("stage_%04d", foreach_current_index(cell)),
+										 lfirst_int(cell)));
+	return list;
+}
+
+char *
+view_options_clause(const FoldOptions *options, List *stages)
+{
+	StringInfoData list;
+	ListCell *cell;
+
+	initStringInfo(&list);
+	foreach (cell, make_options(options, stages))
+		appendStringInfo(&list, "%s%s '%s'", list.len > 0 ? ", " : "",
+						 lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
+	return psprintf("OPTIONS (%s)", list.data);
+}
+
+/* ALTER FOREIGN TABLE would shut out the view's readers.  The caller keeps out others like itself.
+ */
+void
+view_set_options(int view, const FoldOptions *options)
+{
+	Relation catalog = table_open(ForeignTableRelationId, RowExclusiveLock);
+	HeapTuple tuple =
+		SearchSysCacheCopy1(FOREIGNTABLEREL, ObjectIdGetDatum(part_relid(PART_PENDING, view)));
+	int column = Anum_pg_foreign_table_ftoptions;
+	Datum value = transformGenericOptions(ForeignTableRelationId, PointerGetDatum(NULL),
+										  make_options(options, view_stages(view)), InvalidOid);
+	bool isnull = false;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for the options of continuous view %d", view);
+	tuple =
+		heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog), 1, &column, &value, &isnull);
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
 }
 
 void
@@ -359,10 +400,10 @@ view_options(int view, FoldOptions *options)
 			options->max_lag = value;
 		else if (strcmp(option->defname, "close_after_us") == 0)
 			options->close_after = value;
-		else if (strcmp(option->defname, "keep_us") == 0)
-			options->keep = value;
 		else if (strcmp(option->defname, "priority") == 0)
 			options->priority = (int32) value;
+		else if (strcmp(option->defname, "keep_us") == 0)
+			options->keep = value;
 	}
 }
 

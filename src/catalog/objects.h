@@ -34,7 +34,7 @@ typedef enum Part
 
 typedef struct FoldOptions
 {
-	int64 max_lag; /* in microseconds, as is close_after */
+	int64 max_lag; /* in microseconds, as are close_after and keep */
 	int64 close_after;
 	int32 priority;
 	int64 keep; /* 0 for ever */
@@ -60,6 +60,7 @@ extern List *view_with_stages(int view);
 extern int view_shown_as(int view);
 extern void view_options(int view, FoldOptions *options);
 extern char *view_options_clause(const FoldOptions *options, List *stages);
+extern void view_set_options(int view, const FoldOptions *options);
 
 extern int log_find(Oid source);
 extern Oid log_source(int log);

@@ -19,6 +19,7 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
+#include "storage/procarray.h"
 #include "utils/array.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
@@ -215,22 +216,45 @@ trust_await_withdrawals(int view, Snapshot snapshot)
 	return own;
 }
 
+static void
+put_grant(DataRel *data, SpanSet granted, int64 first_kept)
+{
+	int64 *numbers = palloc(sizeof(int64) + granted.count * sizeof(Span));
+
+	if (granted.count == 0)
+		return;
+	numbers[0] = first_kept;
+	memcpy(numbers + 1, granted.spans, granted.count * sizeof(Span));
+	put_row(data, false, numbers, 1 + 2 * granted.count);
+}
+
 /* Replace the grant, and use up the withdrawals that the snapshot sees. */
 void
 trust_write(int view, Snapshot snapshot, SpanSet granted, int64 first_kept)
 {
 	TrustScan scan = scan_begin(view, snapshot, RowExclusiveLock);
-	int64 *numbers = palloc(sizeof(int64) + granted.count * sizeof(Span));
 
 	while (scan_next(&scan))
 		datarel_delete(scan.data, &scan.slot->tts_tid);
-	if (granted.count > 0)
-	{
-		numbers[0] = first_kept;
-		memcpy(numbers + 1, granted.spans, granted.count * sizeof(Span));
-		put_row(scan.data, false, numbers, 1 + 2 * granted.count);
-	}
+	put_grant(scan.data, granted, first_kept);
 	scan_end(&scan);
+}
+
+/* Take buckets out of the grant.  Like a fold, this needs the fold lock. */
+void
+trust_narrow(int view, Snapshot snapshot, Span buckets)
+{
+	Trust trust = trust_read(view, snapshot);
+	TrustScan scan = scan_begin(view, snapshot, RowExclusiveLock);
+
+	while (scan_next(&scan))
+	{
+		if (slot_attisnull(scan.slot, TRUST_WITHDRAWN_BY + 1))
+			datarel_delete(scan.data, &scan.slot->tts_tid);
+	}
+	put_grant(scan.data, spans_remove(trust.granted, buckets), trust.first_kept);
+	scan_end(&scan);
+	wakeup_at_commit(true);
 }
 
 static void
@@ -288,4 +312,28 @@ trust_note_retirement(int log, List *bounds)
 
 	foreach (cell, log_views(log))
 		add_withdrawal(lfirst_int(cell), -log, bounds);
+}
+
+/* Tell a view that takes over another's history of the retirements that a snapshot may predate. */
+void
+trust_pass_on_retirements(int from, int to)
+{
+	TrustScan scan = scan_begin(from, SnapshotAny, AccessShareLock);
+	TransactionId horizon = GetOldestNonRemovableTransactionId(scan.data->rel);
+
+	while (scan_next(&scan))
+	{
+		TransactionId xmin =
+			HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(scan.slot, false, NULL)->t_data);
+		Withdrawal *note;
+
+		if (slot_attisnull(scan.slot, TRUST_WITHDRAWN_BY + 1) ||
+			TransactionIdPrecedes(xmin, horizon) ||
+			!(TransactionIdIsCurrentTransactionId(xmin) || TransactionIdDidCommit(xmin)))
+			continue;
+		note = row_withdrawal(scan.slot);
+		if (note->log < 0)
+			add_withdrawal(to, note->log, note->bounds);
+	}
+	scan_end(&scan);
 }

@@ -35,10 +35,12 @@ typedef struct Trust
 
 extern void trust_create(int view, List *logs, List *lower_views, Oid owner);
 extern Trust trust_read(int view, Snapshot snapshot);
+extern void trust_narrow(int view, Snapshot snapshot, Span buckets);
 extern bool trust_await_withdrawals(int view, Snapshot snapshot);
 extern void trust_write(int view, Snapshot snapshot, SpanSet granted, int64 first_kept);
 extern void trust_withdraw(int view);
 extern void trust_note_retirement(int log, List *bounds);
+extern void trust_pass_on_retirements(int from, int to);
 extern void trust_withdraw_all_views(int log, List *bounds);
 
 static inline bool

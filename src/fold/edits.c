@@ -25,11 +25,10 @@ static Oid edited_table = InvalidOid;
 static int edited_depth;
 
 EditShape *
-edit_shape(const ViewPlan *plan)
+edit_shape(int view, const ViewPlan *plan)
 {
 	EditShape *shape = palloc0(sizeof(EditShape));
 	TupleDesc desc = CreateTemplateTupleDesc(EDIT_NEW + plan->noutputs);
-	ListCell *cell;
 
 	TupleDescInitEntry(desc, EDIT_HASH + 1, "hash", INT8OID, -1, 0);
 	TupleDescInitEntry(desc, EDIT_IMAGE + 1, "image", BYTEAOID, -1, 0);
@@ -42,15 +41,13 @@ edit_shape(const ViewPlan *plan)
 
 		TupleDescInitEntry(desc, (AttrNumber) (EDIT_NEW + i + 1), psprintf("new_%d", i),
 						   stored->atttypid, stored->atttypmod, 0);
-		shape->all = lappend_int(shape->all, i);
 		shape->stored_all = lappend_int(shape->stored_all, plan->outputs[i].column);
 	}
 
 	shape->desc = desc;
-	shape->identity = published_identity(plan);
-	foreach (cell, shape->identity)
-		shape->stored_identity =
-			lappend_int(shape->stored_identity, plan->outputs[lfirst_int(cell)].column);
+	shape->all = published_columns(view);
+	shape->identity = published_identity(plan, shape->all);
+	shape->stored_identity = published_identity(plan, shape->stored_all);
 	return shape;
 }
 

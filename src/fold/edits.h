@@ -45,7 +45,7 @@ typedef struct Edits
 	Tuplestorestate *of_kind[NUM_EDIT_KINDS];
 } Edits;
 
-extern EditShape *edit_shape(const ViewPlan *plan);
+extern EditShape *edit_shape(int view, const ViewPlan *plan);
 extern TupleTableSlot *edit_clear(TupleTableSlot *edit);
 extern void edit_set(TupleTableSlot *edit, int column, Datum value);
 extern void edit_set_identity(TupleTableSlot *edit, TupleDesc desc, const List *identity,

@@ -78,7 +78,7 @@ find_row(Sorter *sorter, IndexScanDesc scan, TupleTableSlot *row)
 		const List *columns = sorter->match->shape->all;
 		MemoryContext caller = MemoryContextSwitchTo(sorter->scratch);
 
-		slot_getsomeattrs(row, list_length(columns));
+		slot_getallattrs(row);
 		found = images_equal(
 			sorter->out->tts_values[EDIT_IMAGE],
 			image_of(row->tts_tupleDescriptor, columns, row->tts_values, row->tts_isnull));

@@ -105,7 +105,7 @@ publisher_begin_batch(Publisher *publisher, const ViewPlan *plan)
 		MemoryContext caller = MemoryContextSwitchTo(publisher->context);
 
 		publisher->plan = plan;
-		publisher->shape = edit_shape(plan);
+		publisher->shape = edit_shape(publisher->view, plan);
 		publisher->change = MakeSingleTupleTableSlot(publisher->shape->desc, &TTSOpsVirtual);
 		MemoryContextSwitchTo(caller);
 	}
@@ -176,7 +176,7 @@ write_table(void *arg)
 
 	match.table = table_open(publisher->table, NoLock);
 	role_enter(match.table->rd_rel->relowner, &saved);
-	match.shape = edit_shape(match.view->plan);
+	match.shape = edit_shape(publisher->view, match.view->plan);
 	match.index = published_open_index(publisher->view, match.view->plan, match.table);
 
 	if (publisher->in_step)

@@ -2,10 +2,10 @@
  * published.c
  *	  Which table a view is published in, and whether that is in step with the store.
  *
- * The link is one more materialized view, whose query mentions the store and the table's first
- * columns.  So it follows renames, keeps those columns from being altered, and comes back from a
- * dump empty, which means out of step.  The index and triggers that we put on the table mention the
- * link in turn, and so go whenever it does.
+ * The link is one more materialized view, whose query mentions the store and lists the table's
+ * columns that are the view's.  So it follows renames, keeps those from being altered, and comes
+ * back from a dump empty, which means out of step.  The index and triggers that we put on the table
+ * mention the link in turn, and so go whenever it does.
  *
  * As with trust, one row is written by passes only, and other rows are notes that conflict with
  * nothing and are used up by the first pass to see them.
@@ -60,30 +60,24 @@ output_of_key(const ViewPlan *plan, int key)
 	return -1;
 }
 
-static List *
-all_outputs(const ViewPlan *plan)
-{
-	List *outputs = NIL;
-
-	for (int i = 0; i < plan->noutputs; i++)
-		outputs = lappend_int(outputs, i);
-	return outputs;
-}
-
 /*
- * The columns by whose hash the table's rows are found: the keys, so that updates are HOT, or all
- * columns if a key is not shown.  They need not be unique.
+ * Given where each of the view's columns is, those by whose hash the table's rows are found: the
+ * keys, so that updates are HOT, or all columns if a key is not shown.  They need not be unique.
  */
 List *
-published_identity(const ViewPlan *plan)
+published_identity(const ViewPlan *plan, const List *columns)
 {
-	List *columns = NIL;
+	List *identity = NIL;
 
 	for (int key = 0; key < plan->nkeys; key++)
-		columns = lappend_int(columns, output_of_key(plan, key));
-	if (columns == NIL || list_member_int(columns, -1))
-		columns = all_outputs(plan);
-	return list_truncate(columns, FUNC_MAX_ARGS - 1);
+	{
+		int output = output_of_key(plan, key);
+
+		identity = lappend_int(identity, output >= 0 ? list_nth_int(columns, output) : -1);
+	}
+	if (identity == NIL || list_member_int(identity, -1))
+		identity = list_copy(columns);
+	return list_truncate(identity, FUNC_MAX_ARGS - 1);
 }
 
 static char *
@@ -120,12 +114,12 @@ watch_table(const char *table, const char *columns, const char *link)
 				  table);
 }
 
-/* The table's first columns are the view's. */
+/* "places" is as published_columns will return it. */
 void
-published_link(int view, const ViewPlan *plan, Oid table)
+published_link(int view, const ViewPlan *plan, Oid table, List *places)
 {
 	char *name = relation_qualified_name(table);
-	char *columns = column_names(table, all_outputs(plan));
+	char *columns = column_names(table, places);
 	char *link = psprintf("'%s'::regclass", part_qualified_name(PART_PUBLISHED, view));
 
 	datarel_create(PART_PUBLISHED, view,
@@ -136,7 +130,7 @@ published_link(int view, const ViewPlan *plan, Oid table)
 				   "vacuum_truncate = off", list_make1_oid(part_relid(PART_STORE, view)),
 				   relation_owner(table));
 	admin_execute("CREATE INDEX ON %s (" DATA_SCHEMA ".row_hash(%s, %s))", name, link,
-				  column_names(table, published_identity(plan)));
+				  column_names(table, published_identity(plan, places)));
 	watch_table(name, columns, link);
 }
 
@@ -160,6 +154,23 @@ published_table(int view)
 			return lfirst_oid(cell);
 	}
 	return InvalidOid;
+}
+
+/* Where in its table each of a published view's columns is, counted from 0. */
+List *
+published_columns(int view)
+{
+	Relation link = table_open(part_relid(PART_PUBLISHED, view), AccessShareLock);
+	Query *query = linitial_node(Query, link->rd_rules->rules[0]->actions);
+	SubLink *mention = castNode(SubLink, linitial_node(TargetEntry, query->targetList)->expr);
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, castNode(Query, mention->subselect)->targetList)
+		columns =
+			lappend_int(columns, castNode(Var, lfirst_node(TargetEntry, cell)->expr)->varattno - 1);
+	table_close(link, NoLock);
+	return columns;
 }
 
 /* 0 if no view is published in the table. */
@@ -232,7 +243,7 @@ published_open_index(int view, const ViewPlan *plan, Relation table)
 		if (!list_member_oid(ours, lfirst_oid(cell)))
 			continue;
 		index = index_open(lfirst_oid(cell), AccessShareLock);
-		if (is_index_on(index, published_identity(plan)))
+		if (is_index_on(index, published_identity(plan, published_columns(view))))
 			return index;
 		index_close(index, AccessShareLock);
 	}

@@ -23,12 +23,13 @@ typedef struct PublishedState
 	char *last_error;
 } PublishedState;
 
-extern void published_link(int view, const ViewPlan *plan, Oid table);
+extern void published_link(int view, const ViewPlan *plan, Oid table, List *places);
 extern void published_unlink(int view);
 extern Oid published_table(int view);
+extern List *published_columns(int view);
 extern int published_view(Oid table);
 extern char published_subscription_state(Oid table);
-extern List *published_identity(const ViewPlan *plan);
+extern List *published_identity(const ViewPlan *plan, const List *columns);
 extern Relation published_open_index(int view, const ViewPlan *plan, Relation table);
 
 extern PublishedState published_read(int view, Snapshot snapshot);

@@ -147,9 +147,12 @@ static bool
 compare_columns(Comparison *comparison, Oid subject)
 {
 	List *old = past_attributes(subject, comparison->before);
+	List *new = past_attributes(subject, NULL);
 	ListCell *cell;
 
-	foreach (cell, past_attributes(subject, NULL))
+	/* Only a view's last columns can go without leaving a trace. */
+	comparison->altered |= list_length(new) < list_length(old);
+	foreach (cell, new)
 	{
 		Form_pg_attribute now = lfirst(cell);
 		Form_pg_attribute was =

@@ -65,6 +65,7 @@ bind_relation(Target *target)
 	check_kind(target, rel);
 	if (!target->is_view)
 		check_logged(target);
+	target->rows = target_rows(target, target->relid);
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), i);
@@ -194,11 +195,15 @@ target_rows(const Target *target, Oid subject)
 	return target->is_view ? part_relid(PART_STORE, view_find(subject)) : subject;
 }
 
-/* The name that it had at the start, so that a rename affects neither the options nor messages. */
+/*
+ * The name that it had at the start, so that a rename affects neither the options nor messages.  A
+ * view with another store has had another query, and its columns other numbers.
+ */
 char *
 target_column_name(const Target *target, Oid subject, Form_pg_attribute attribute)
 {
-	List *known = subject == target->relid ? target->column_names : NIL;
+	bool as_at_start = subject == target->relid && target_rows(target, subject) == target->rows;
+	List *known = as_at_start ? target->column_names : NIL;
 
 	if (attribute->attnum <= list_length(known) && list_nth(known, attribute->attnum - 1) != NULL)
 		return list_nth(known, attribute->attnum - 1);

@@ -17,6 +17,7 @@ typedef struct Target
 	const StreamOptions *options;
 	bool is_view;
 	Oid relid; /* invalid if it did not exist */
+	Oid rows;  /* see target_rows */
 	char *schema;
 	char *name;
 	char *label;		/* qualified and quoted */

@@ -42,30 +42,22 @@
 #include "query/source.h"
 #include "read/fdw.h"
 #include "retire/guard.h"
+#include "view/create.h"
+#include "view/options.h"
 #include "view/view.h"
-
-#define MIN_LAG 1000
-
-enum
-{
-	ARG_NAME,
-	ARG_QUERY,
-	ARG_MAX_LAG,
-	ARG_PRIORITY,
-	ARG_CLOSE_AFTER,
-	ARG_KEEP,
-};
 
 PG_FUNCTION_INFO_V1(fold_create_view);
 
 static FoldOptions
 read_options(FunctionCallInfo fcinfo)
 {
+	FoldOptions options = {0};
+
+	argument_required(fcinfo, ARG_MAX_LAG, "max_lag");
 	argument_required(fcinfo, ARG_PRIORITY, "priority");
-	return (FoldOptions){
-		argument_duration(fcinfo, ARG_MAX_LAG, "max_lag", MIN_LAG),
-		argument_duration(fcinfo, ARG_CLOSE_AFTER, "close_after", 0), PG_GETARG_INT32(ARG_PRIORITY),
-		PG_ARGISNULL(ARG_KEEP) ? 0 : argument_duration(fcinfo, ARG_KEEP, "keep", MIN_LAG)};
+	argument_required(fcinfo, ARG_CLOSE_AFTER, "close_after");
+	options_read(fcinfo, &options);
+	return options;
 }
 
 /* Resolve the name, and check that the user may create it. */
@@ -142,9 +134,8 @@ view_plan_for_user(Query *query)
 	return plan;
 }
 
-/* The tables that the plan and its stages read.  Their writers, and views' folds, will pay for it.
- */
-static List *
+/* The tables that the plan and its stages read.  Their writers, and views' folds, will pay. */
+List *
 tables_to_capture(const ViewPlan *plan)
 {
 	List *tables = NIL;
@@ -169,7 +160,8 @@ tables_to_capture(const ViewPlan *plan)
 	return tables;
 }
 
-static void
+/* Lock out its writers, and see that it has a log. */
+void
 prepare_table(Oid table)
 {
 	Obstacle obstacle;
@@ -224,8 +216,8 @@ as_definition(const Query *stage)
 	return query;
 }
 
-/* All but the relation that users see.  Returns the view's number. */
-static int
+/* All but the relation that users see.  Call it as the superuser.  Returns the view's number. */
+int
 create_parts(Query *query, const ViewPlan *plan, const FoldOptions *options)
 {
 	List *stages = NIL;
@@ -280,7 +272,7 @@ create_relations(RangeVar *name, Query *query, const ViewPlan *plan, const FoldO
 }
 
 /* Saved plans for queries of the tables may do better with the new view. */
-static void
+void
 invalidate_plans(const ViewPlan *plan)
 {
 	ListCell *cell;
@@ -308,9 +300,9 @@ fold_create_view(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("fold.create_view()");
-	argument_required(fcinfo, ARG_NAME, "name");
+	argument_required(fcinfo, ARG_VIEW, "name");
 	argument_required(fcinfo, ARG_QUERY, "query");
-	name = read_name(PG_GETARG_TEXT_PP(ARG_NAME));
+	name = read_name(PG_GETARG_TEXT_PP(ARG_VIEW));
 	query = query_parse(text_to_cstring(PG_GETARG_TEXT_PP(ARG_QUERY)));
 	plan = view_plan_for_user(query);
 	expiry_check(plan, options.keep);

@@ -59,7 +59,7 @@ refuse_replacing_view(const ViewStmt *create)
 	if (view_find(existing) != 0)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("cannot replace continuous view \"%s\"", create->view->relname),
-						errhint("Use DROP VIEW, and then fold.create_view.")));
+						errhint("Use fold.alter_view.")));
 }
 
 Datum

@@ -107,6 +107,13 @@ is_just_its_query(int id, bool with_history)
 	return plain;
 }
 
+/* With the same names for its columns, too. */
+bool
+view_has_query(int view, const Query *query)
+{
+	return is_view_of(view, view_relid(view), query, canonical_text(query));
+}
+
 Datum
 fold_views_of(PG_FUNCTION_ARGS)
 {

@@ -250,6 +250,25 @@ log_part_relids(int log)
 	return relids;
 }
 
+/* The views that read this one at any depth, each after those that it reads.  None is a stage. */
+List *
+views_above(int view)
+{
+	List *reached = list_make1_int(view);
+	List *views = NIL;
+	ListCell *cell;
+
+	foreach (cell, family_of_view(view).views)
+	{
+		if (list_intersection_int(view_lowers(lfirst_int(cell)), reached) == NIL)
+			continue;
+		reached = lappend_int(reached, lfirst_int(cell));
+		if (OidIsValid(view_relid(lfirst_int(cell))))
+			views = lappend_int(views, lfirst_int(cell));
+	}
+	return views;
+}
+
 /* If the relation is a continuous view or a source, give what stands behind it to its owner. */
 void
 view_follow_owner(Oid relid)

@@ -22,6 +22,9 @@ extern ViewPlan *view_plan_for_user(Query *query);
 /* drop.c */
 extern void view_prepare_drop(const DropStmt *drop);
 
+/* lookup.c */
+extern bool view_has_query(int view, const Query *query);
+
 /* membership.c */
 extern void source_lock_out_writers(Oid source, LOCKMODE lockmode);
 extern void source_sync_capture(int log);
@@ -30,5 +33,9 @@ extern void view_drop_leftovers(void);
 extern List *view_part_relids(int view);
 extern List *log_part_relids(int log);
 extern void view_follow_owner(Oid relid);
+extern List *views_above(int view);
+
+/* publish.c */
+extern void publish_ensure_identity(Oid table, TupleDesc desc);
 
 #endif

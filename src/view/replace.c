@@ -1,0 +1,247 @@
+/*
+ * replace.c
+ *	  Giving a continuous view another query.
+ *
+ * All that stands behind the view is made anew, under a new number, and the relation that users see
+ * is pointed at it.  The old parts then go as those of a dropped view do.  Like any new view, this
+ * one has no trust, in old snapshots either, and so is read from its sources until it is built.
+ *
+ * How a view is stored follows from the views that it reads, so those above are made anew as well.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/datarel.h"
+#include "catalog/family.h"
+#include "catalog/role.h"
+#include "catalog/wakeup.h"
+#include "fold/expiry.h"
+#include "fold/locks.h"
+#include "query/check.h"
+#include "query/exact.h"
+#include "query/limits.h"
+#include "view/create.h"
+#include "view/dependents.h"
+#include "view/handover.h"
+#include "view/index.h"
+#include "view/replace.h"
+#include "view/republish.h"
+#include "view/view.h"
+
+typedef struct Replacement
+{
+	Oid relid;
+	const View *old; /* as it was before anything changed */
+	Query *query;
+	ViewPlan *plan;
+	FoldOptions options;
+	List *handovers;
+} Replacement;
+
+static List *
+relids_above(Oid relid)
+{
+	int view = view_find(relid);
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, view != 0 ? views_above(view) : NIL)
+		relids = lappend_oid(relids, view_relid(lfirst_int(cell)));
+	return relids;
+}
+
+/* Shut out readers.  They lock from the top down, and so must we. */
+void
+replace_lock(Oid relid, const Query *query)
+{
+	TupleDesc columns = ExecCleanTypeFromTL(query->targetList);
+	List *locked = NIL;
+	List *wanted;
+
+	/* Whoever we have waited for may have added a view. */
+	while (wanted = lcons_oid(relid, relids_above(relid)),
+		   list_difference_oid(wanted, locked) != NIL)
+	{
+		if (get_rel_name(relid) != NULL && columns_map(columns_of(relid), columns).moved)
+			dependents_lock(relid);
+		for (int i = list_length(wanted) - 1; i >= 0; i--)
+			LockRelationOid(list_nth_oid(wanted, i), AccessExclusiveLock);
+		locked = wanted;
+	}
+}
+
+static void
+refuse_cycle(Oid relid, const ViewPlan *plan, List *above)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source->draft != NULL)
+			refuse_cycle(relid, source->draft, above);
+		else if (source->relid == relid || list_member_oid(above, source->relid))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_RECURSION),
+					 errmsg("continuous view \"%s\" cannot read itself", get_rel_name(relid)),
+					 source->relid != relid
+						 ? errdetail("\"%s\" reads it.", get_rel_name(source->relid))
+						 : 0,
+					 errhint("Write the whole query, over the view's own sources.")));
+	}
+}
+
+static void
+make_plan(Replacement *change)
+{
+	RoleSwitch saved;
+
+	role_enter(change->old->owner, &saved);
+	change->plan = view_plan_for_user(change->query);
+	role_leave(&saved);
+	expiry_check(change->plan, change->options.keep);
+}
+
+/* This can change both the query and the plan. */
+static void
+adapt_to_history(Replacement *change)
+{
+	RoleSwitch saved;
+
+	change->handovers = handovers_begin(change->old->id);
+	role_enter(change->old->owner, &saved);
+	handovers_adapt(change->handovers, change->old->id, &change->query, &change->plan);
+	role_leave(&saved);
+}
+
+/* Writers and then passes, in the order of fold.create_view and DROP VIEW.  Returns new tables. */
+static List *
+lock_tables(const Replacement *change, List *above)
+{
+	List *logs = NIL;
+	List *tables;
+	List *all;
+	RoleSwitch saved;
+	ListCell *cell;
+
+	role_enter(change->old->owner, &saved);
+	tables = tables_to_capture(change->plan);
+	role_leave(&saved);
+
+	foreach (cell, lcons_oid(change->relid, list_copy(above)))
+	{
+		ListCell *part;
+
+		foreach (part, view_with_stages(view_find(lfirst_oid(cell))))
+			logs = list_concat_unique_int(logs, view_logs(lfirst_int(part)));
+	}
+	all = list_copy(tables);
+	foreach (cell, logs)
+		all = list_append_unique_oid(all, log_source(lfirst_int(cell)));
+	list_sort(all, list_oid_cmp);
+
+	foreach (cell, all)
+	{
+		if (list_member_oid(tables, lfirst_oid(cell)))
+			prepare_table(lfirst_oid(cell));
+		else
+			source_lock_out_writers(lfirst_oid(cell), ShareRowExclusiveLock);
+	}
+	if (!lock_out_passes(change->old->id))
+		elog(ERROR, "continuous view %d has no log", change->old->id);
+	return tables;
+}
+
+static void
+swap_parts(const Replacement *change)
+{
+	ColumnMap map =
+		columns_map(columns_of(change->relid), ExecCleanTypeFromTL(change->query->targetList));
+	List *dependents = dependents_save(change->relid, &map);
+	RoleSwitch saved;
+	int view;
+
+	role_enter_admin(&saved);
+	view = create_parts(change->query, change->plan, &change->options);
+	role_leave(&saved);
+	handovers_finish(change->handovers, view);
+
+	columns_replace(change->relid, &map, exact_text(view, change->plan, false));
+	dependents_restore(change->relid, dependents);
+	indexes_carry_over(change->old, view_open(view), &map);
+	republish(change->old->id, view_open(view), &map);
+
+	/* To a subscriber, the view is emptied, and its rows come again as they are built. */
+	datarel_log_emptied(part_relid(PART_STORE, view));
+}
+
+static void
+name_upper(void *name)
+{
+	errcontext("carrying over continuous view %s", (char *) name);
+}
+
+/* It keeps its query, and the names that its columns have been given. */
+static void
+replace_upper(Replacement *upper)
+{
+	ErrorContextCallback callback = {error_context_stack, name_upper, get_rel_name(upper->relid)};
+	ListCell *cell;
+
+	upper->query = view_query_afresh(part_relid(PART_DEFINITION, upper->old->id));
+	foreach (cell, upper->query->targetList)
+	{
+		TargetEntry *column = lfirst_node(TargetEntry, cell);
+
+		if (!column->resjunk)
+			column->resname = get_attname(upper->relid, column->resno, false);
+	}
+
+	error_context_stack = &callback;
+	view_options(upper->old->id, &upper->options);
+	limits_check_query(upper->query);
+	make_plan(upper);
+	handovers_keep(upper->handovers, upper->old->id, upper->plan);
+	swap_parts(upper);
+	error_context_stack = callback.previous;
+}
+
+/* The caller has called replace_lock. */
+void
+replace_query(Oid relid, Query *query, const FoldOptions *options)
+{
+	Replacement change = {relid, view_open(view_find(relid)), query, .options = *options};
+	List *above = relids_above(relid);
+	Replacement *uppers = palloc0(list_length(above) * sizeof(Replacement));
+	List *tables;
+	ListCell *cell;
+
+	make_plan(&change);
+	refuse_cycle(relid, change.plan, above);
+	tables = lock_tables(&change, above);
+	adapt_to_history(&change);
+	foreach (cell, above)
+	{
+		int view = view_find(lfirst_oid(cell));
+
+		uppers[foreach_current_index(cell)] =
+			(Replacement){lfirst_oid(cell), view_open(view), .handovers = handovers_begin(view)};
+	}
+
+	swap_parts(&change);
+	for (int i = 0; i < list_length(above); i++)
+		replace_upper(&uppers[i]);
+
+	view_drop_leftovers();
+	foreach (cell, tables)
+	{
+		limits_check_table(lfirst_oid(cell));
+		source_sync_capture(log_find(lfirst_oid(cell)));
+	}
+	invalidate_plans(change.plan);
+	wakeup_at_commit(true);
+}
