@@ -84,11 +84,15 @@ typedef RangeTblEntry RTEPermissionInfo;
 /* PG17 added ALTER TABLE ... SET EXPRESSION. */
 #define compat_sets_expression(subtype) false
 
+/* PG17 removed the setting under which VACUUM could take rows that a snapshot still needs. */
+#define compat_snapshots_expire() (old_snapshot_threshold >= 0)
+
 /* PG17 made decoded rows plain HeapTuples; before, they came in a wrapper. */
 #define compat_decoded_tuple(row) ((row) != NULL ? &(row)->tuple : NULL)
 
 #else
 #define compat_sets_expression(subtype) ((subtype) == AT_SetExpression)
+#define compat_snapshots_expire() false
 #define compat_decoded_tuple(row) (row)
 #endif
 

@@ -12,6 +12,7 @@
 #include "query/cache.h"
 #include "read/pending.h"
 #include "rewrite/rewrite.h"
+#include "worker/backlog.h"
 
 PG_MODULE_MAGIC;
 
@@ -24,6 +25,7 @@ _PG_init(void)
 	view_cache_init();
 	capture_init();
 	pending_init();
+	backlog_init();
 	rewrite_init();
 	MarkGUCPrefixReserved("fold");
 }

@@ -12,9 +12,12 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
@@ -44,6 +47,9 @@ typedef struct Bookmark
 
 #define PAUSE_KEY 0
 
+/* What an entry takes in its page besides its batch. */
+#define ENTRY_OVERHEAD 48
+
 #define BOOKMARK_SIZE(nrunning) (offsetof(Bookmark, running) + (nrunning) * sizeof(int64))
 
 struct LogScan
@@ -60,6 +66,8 @@ struct LogScan
 
 	int nrunning;
 	int probe; /* into bookmark->running; one past its end is all from xmax on */
+
+	Snapshot until; /* if set, consumed entries are read too, of the writers that it sees */
 };
 
 void
@@ -123,16 +131,35 @@ seek_probe(LogScan *scan)
 }
 
 static bool
+was_committed(TupleTableSlot *slot, Snapshot snapshot)
+{
+	TransactionId xmin = HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
+
+	return !XidInMVCCSnapshot(xmin, snapshot) && TransactionIdDidCommit(xmin);
+}
+
+static bool
 fetch(LogScan *scan)
 {
-	if (!index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot))
-		return false;
+	do
+	{
+		if (!index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot))
+			return false;
+	} while (scan->until != NULL && !was_committed(scan->slot, scan->until));
 	slot_getallattrs(scan->slot);
 	return true;
 }
 
+static void
+start_at(LogScan *scan, Bookmark *bookmark)
+{
+	scan->bookmark = bookmark;
+	scan->nrunning = (int) ((VARSIZE(bookmark) - BOOKMARK_SIZE(0)) / sizeof(int64));
+	seek_probe(scan);
+}
+
 static LogScan *
-scan_begin(int log, Snapshot snapshot, LOCKMODE lockmode)
+scan_open(int log, Snapshot snapshot, LOCKMODE lockmode)
 {
 	LogScan *scan = palloc0(sizeof(LogScan));
 
@@ -140,6 +167,13 @@ scan_begin(int log, Snapshot snapshot, LOCKMODE lockmode)
 	scan->index = datarel_open_index(part_name(PART_LOG_INDEX, log));
 	scan->scan = index_beginscan(scan->data->rel, scan->index, snapshot, NULL, 2, 0);
 	scan->slot = table_slot_create(scan->data->rel, NULL);
+	return scan;
+}
+
+static LogScan *
+scan_begin(int log, Snapshot snapshot, LOCKMODE lockmode)
+{
+	LogScan *scan = scan_open(log, snapshot, lockmode);
 
 	seek(scan, PG_INT64_MIN, -1);
 	if (fetch(scan))
@@ -154,8 +188,7 @@ scan_begin(int log, Snapshot snapshot, LOCKMODE lockmode)
 		scan->bookmark = palloc0(BOOKMARK_SIZE(0));
 		SET_VARSIZE(scan->bookmark, BOOKMARK_SIZE(0));
 	}
-	scan->nrunning = (int) ((VARSIZE(scan->bookmark) - BOOKMARK_SIZE(0)) / sizeof(int64));
-	seek_probe(scan);
+	start_at(scan, scan->bookmark);
 	return scan;
 }
 
@@ -184,6 +217,7 @@ log_scan_next(LogScan *scan, LogEntry *entry)
 	entry->since = Max(DatumGetTimestampTz(values[LOG_WRITTEN]), scan->bookmark_time);
 	entry->sign = DatumGetInt32(values[LOG_ROWS]) < 0 ? -1 : 1;
 	entry->rows = abs(DatumGetInt32(values[LOG_ROWS]));
+	entry->bytes = ENTRY_OVERHEAD + toast_datum_size(values[LOG_DATA]);
 	return true;
 }
 
@@ -217,6 +251,42 @@ log_count_rows(int log, Snapshot snapshot, int64 enough)
 		rows += entry.rows;
 	log_scan_end(scan);
 	return rows;
+}
+
+/* Stops once it is past "enough_bytes". */
+LogBacklog
+log_backlog(int log, Snapshot snapshot, int64 enough_bytes)
+{
+	LogScan *scan = log_scan_begin(log, snapshot);
+	LogBacklog backlog = {0};
+	LogEntry entry;
+
+	while (backlog.bytes <= enough_bytes && log_scan_next(scan, &entry))
+	{
+		backlog.rows += entry.rows;
+		backlog.bytes += (int64) entry.bytes;
+	}
+	log_scan_end(scan);
+	return backlog;
+}
+
+static int64
+file_bytes(Oid relid)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	int64 bytes = (int64) RelationGetNumberOfBlocks(rel) * BLCKSZ;
+
+	if (OidIsValid(rel->rd_rel->reltoastrelid))
+		bytes += file_bytes(rel->rd_rel->reltoastrelid);
+	table_close(rel, AccessShareLock);
+	return bytes;
+}
+
+/* A quick bound on the size of the backlog. */
+int64
+log_file_bytes(int log)
+{
+	return file_bytes(part_relid(PART_LOG, log));
 }
 
 static bool
@@ -272,6 +342,23 @@ bookmark_of(Snapshot snapshot)
 	qsort(bookmark->running, count, sizeof(int64), compare_writers);
 	SET_VARSIZE(bookmark, BOOKMARK_SIZE(count));
 	return bookmark;
+}
+
+/*
+ * What other transactions have committed between two snapshots, whether or not folds have consumed
+ * it.  The older one must have been kept registered.  If that is NULL, this is log_scan_begin.
+ */
+LogScan *
+log_scan_since(int log, Snapshot since, Snapshot snapshot)
+{
+	LogScan *scan;
+
+	if (since == NULL)
+		return log_scan_begin(log, snapshot);
+	scan = scan_open(log, SnapshotAny, AccessShareLock);
+	scan->until = snapshot;
+	start_at(scan, bookmark_of(since));
+	return scan;
 }
 
 /* Delete every entry that the snapshot, taken at "time", sees.  Returns their number. */

@@ -14,6 +14,7 @@ typedef struct LogEntry
 	TimestampTz since; /* it was not visible before this */
 	int sign;		   /* were the rows added or removed? */
 	int rows;
+	Size bytes;
 } LogEntry;
 
 typedef struct LogHead
@@ -23,16 +24,25 @@ typedef struct LogHead
 	LogEntry first; /* no entry was visible before its "since" */
 } LogHead;
 
+typedef struct LogBacklog
+{
+	int64 rows;
+	int64 bytes;
+} LogBacklog;
+
 typedef struct LogScan LogScan;
 
 extern void log_create(int log, Oid source);
 extern void log_append(int log, CommandId command, int sign, int rows, bytea *batch);
 
 extern LogScan *log_scan_begin(int log, Snapshot snapshot);
+extern LogScan *log_scan_since(int log, Snapshot since, Snapshot snapshot);
 extern bool log_scan_next(LogScan *scan, LogEntry *entry);
 extern bytea *log_scan_batch(LogScan *scan);
 extern void log_scan_end(LogScan *scan);
 extern int64 log_count_rows(int log, Snapshot snapshot, int64 enough);
+extern LogBacklog log_backlog(int log, Snapshot snapshot, int64 enough_bytes);
+extern int64 log_file_bytes(int log);
 extern LogHead log_head(int log, Snapshot snapshot);
 
 /* These need the fold lock, and a snapshot taken after it. */

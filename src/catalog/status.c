@@ -29,6 +29,7 @@ static const struct
 	{"stored_groups", offsetof(ViewStatus, stored_groups)},
 	{"rows_folded", offsetof(ViewStatus, rows_folded)},
 	{"rows_built", offsetof(ViewStatus, rows_built)},
+	{"step_rows", offsetof(ViewStatus, step_rows)},
 	{"groups_recomputed", offsetof(ViewStatus, groups_recomputed)},
 	{"fold_time", offsetof(ViewStatus, fold_time)},
 	{"missed_deadlines", offsetof(ViewStatus, missed_deadlines)},

@@ -17,6 +17,7 @@ typedef struct ViewStatus
 	int64 stored_groups;
 	int64 rows_folded;
 	int64 rows_built; /* in the build under way */
+	int64 step_rows;  /* how many its next step is to read; 0 if unknown */
 	int64 groups_recomputed;
 	int64 fold_time;
 	int64 missed_deadlines;

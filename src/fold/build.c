@@ -3,14 +3,15 @@
  *	  Filling untrusted buckets of the store from the source.
  *
  * This runs within a pass, whose snapshot sees just those rows of the source that the log will not
- * bring again.  The worker builds a step in each pass, newest first, so that other folds get their
- * turn and the buckets that are read most are the first to be fast.
+ * bring again, or ahead of one: see aside.c.  The worker builds in steps, newest first, so that a
+ * restart loses little and the buckets that are read most are the first to be fast.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 #include "capture/triggers.h"
 #include "compat.h"
@@ -21,8 +22,11 @@
 #include "query/immutable.h"
 #include "query/source.h"
 
-/* About a tenth of a second's work. */
-#define STEP_ROWS 250000
+/* Later steps are sized by how long the last one took. */
+#define FIRST_STEP_ROWS 20000
+#define MIN_STEP_ROWS 100
+#define MAX_STEP_ROWS 100000000
+#define MAX_STEP_GROWTH 4
 
 typedef struct Builder
 {
@@ -56,9 +60,9 @@ receive_time(TupleTableSlot *slot, void *arg)
 					getBaseType(TupleDescAttr(slot->tts_tupleDescriptor, 0)->atttypid));
 }
 
-/* A time about a step's worth of rows before "newest", or the beginning of time. */
+/* A time about that many rows before "newest", or the beginning of time. */
 static int64
-step_back(const ViewPlan *plan, Snapshot snapshot, int64 newest)
+step_back(const ViewPlan *plan, Snapshot snapshot, int64 newest, int64 rows)
 {
 	int64 latest = PG_INT64_MIN;
 	ListCell *cell;
@@ -71,7 +75,7 @@ step_back(const ViewPlan *plan, Snapshot snapshot, int64 newest)
 		if (!source_is_table(table) || table->time_column == InvalidAttrNumber)
 			continue;
 		if (source_is_indexed(table->relid, table->time_column))
-			recompute_run(source_nth_newest_query(plan, table, newest, STEP_ROWS), snapshot, NULL,
+			recompute_run(source_nth_newest_query(plan, table, newest, rows), snapshot, NULL,
 						  receive_time, &oldest);
 		else if ((oldest = source_partition_start(table->relid, table->time_column, newest)) ==
 				 PG_INT64_MIN)
@@ -83,7 +87,7 @@ step_back(const ViewPlan *plan, Snapshot snapshot, int64 newest)
 
 /* The newest part of a span that can be read without scanning the rest. */
 static Span
-choose_step(const ViewPlan *plan, Snapshot snapshot, Span buckets)
+choose_step(const ViewPlan *plan, Snapshot snapshot, Span buckets, int64 rows)
 {
 	const Timeline *timeline = plan->timeline;
 	SpanSet values;
@@ -100,12 +104,19 @@ choose_step(const ViewPlan *plan, Snapshot snapshot, Span buckets)
 	oldest = values.spans[0].high;
 	do
 	{
-		oldest = step_back(plan, snapshot, oldest);
+		oldest = step_back(plan, snapshot, oldest, rows);
 		first = timeline_buckets(timeline, (Span){oldest, oldest}).low;
 	} while (first > buckets.high && oldest-- > PG_INT64_MIN);
 
 	buckets.low = Max(buckets.low, first);
 	return buckets;
+}
+
+static int64
+next_step_rows(int64 rows, int64 took, int64 step_time)
+{
+	rows = Min(rows * step_time / Max(took, 1), rows * MAX_STEP_GROWTH);
+	return Min(Max(rows, MIN_STEP_ROWS), MAX_STEP_ROWS);
 }
 
 static void
@@ -130,16 +141,18 @@ count_row(TupleTableSlot *stored, void *count)
 }
 
 /*
- * Build some or all of the "wanted" buckets, and return what is then trusted.  Call it as the
- * view's owner, if there is no obstacle.
+ * Build the "wanted" buckets, or about as many as can be built in "step_time" if that is not zero,
+ * and return what is then trusted.  Call it as the view's owner, if there is no obstacle.
  */
 SpanSet
-build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted, bool one_step,
+build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted, int64 step_time,
 		   Outlets *outlets, ViewStatus *status)
 {
 	const ViewPlan *plan = view->plan;
 	Store *store = store_open_to_write(view, snapshot, outlets, true);
 	Builder builder = {store, finisher_create(plan, store_spill(store), true), status};
+	int64 step_rows = status->step_rows > 0 ? status->step_rows : FIRST_STEP_ROWS;
+	TimestampTz started;
 	InputAccess access = {.stored = true};
 	Recompute job = {builder.finisher,	   snapshot,	   &access, wanted,
 					 .receive = store_row, .arg = &builder};
@@ -157,9 +170,10 @@ build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted,
 		store_visit(store, SPAN_ALL, count_row, &status->stored_groups);
 	}
 
-	if (one_step && spans_clip(wanted, outlets->expiry.held).count > 0)
-		job.buckets =
-			spans_of(choose_step(plan, snapshot, job.buckets.spans[job.buckets.count - 1]));
+	started = GetCurrentTimestamp();
+	if (step_time != 0 && spans_clip(wanted, outlets->expiry.held).count > 0)
+		job.buckets = spans_of(
+			choose_step(plan, snapshot, job.buckets.spans[job.buckets.count - 1], step_rows));
 	wanted = job.buckets;
 	job.buckets = spans_clip(wanted, outlets->expiry.held);
 	if (job.buckets.count > 0)
@@ -172,5 +186,8 @@ build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted,
 		trusted = spans_add(trusted, job.buckets.spans[i]);
 	}
 	status->stored_groups += store_close(store);
+
+	if (step_time != 0)
+		status->step_rows = next_step_rows(step_rows, GetCurrentTimestamp() - started, step_time);
 	return trusted;
 }

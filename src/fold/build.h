@@ -12,6 +12,6 @@
 
 extern bool build_obstacle(const View *view, Obstacle *obstacle);
 extern SpanSet build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted,
-						  bool one_step, Outlets *outlets, ViewStatus *status);
+						  int64 step_time, Outlets *outlets, ViewStatus *status);
 
 #endif

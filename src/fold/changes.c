@@ -168,7 +168,7 @@ replay_log(const Changes *changes, const Source *source, Picker *picker)
 	Column **columns = palloc(count * sizeof(Column *));
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold batch", ALLOCSET_DEFAULT_SIZES);
-	LogScan *scan = log_scan_begin(source->log, changes->snapshot);
+	LogScan *scan = log_scan_since(source->log, changes->since, changes->snapshot);
 	LogEntry entry;
 
 	table_close(table, NoLock);

@@ -22,8 +22,9 @@ typedef struct ViewChanges
 typedef struct Changes
 {
 	Snapshot snapshot;
-	List *logs;	 /* those that have entries */
-	List *views; /* of ViewChanges; any other view has none */
+	Snapshot since; /* if not NULL, they are the changes since this instead */
+	List *logs;		/* those that have entries */
+	List *views;	/* of ViewChanges; any other view has none */
 	InputAccess access;
 
 	/* If not NULL, these stand for the logs' entries.  They have the columns of this partition. */

@@ -67,11 +67,11 @@ create_batch(const ViewPlan *plan)
 }
 
 static DeltaTotals
-collect_log(const Source *table, Snapshot snapshot, GroupSet *set)
+collect_log(const Source *table, const Changes *changes, GroupSet *set)
 {
 	InputBatch *batch = create_batch(set->plan);
 	Pipeline *pipeline = pipeline_create(set, batch);
-	LogScan *scan = log_scan_begin(table->log, snapshot);
+	LogScan *scan = log_scan_since(table->log, changes->since, changes->snapshot);
 	DeltaTotals totals = {0};
 	LogEntry entry;
 
@@ -195,9 +195,8 @@ delta_collect(const Changes *changes, GroupSet *set)
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold delta", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	const Source *table = set->plan->table;
-	DeltaTotals totals = table != NULL && changes->given == NULL
-							 ? collect_log(table, changes->snapshot, set)
-							 : collect_rows(changes, set);
+	DeltaTotals totals = table != NULL && changes->given == NULL ? collect_log(table, changes, set)
+																 : collect_rows(changes, set);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

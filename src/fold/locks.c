@@ -4,16 +4,22 @@
  *
  * Each log has a fold lock, and a pass holds those of its whole family, so holding any one keeps
  * passes out.  It is not a lock on the log itself, which autovacuum would hold up.
+ *
+ * Each view has a build lock, for writing its untrusted buckets.
  */
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 
 #include "catalog/objects.h"
 #include "fold/locks.h"
+
+/* The sub-ID of the object that is locked.  A fold lock has 0. */
+#define BUILD_LOCK 1
 
 typedef struct Wanted
 {
@@ -148,4 +154,59 @@ lock_family(int log, bool wait, Family *family)
 		CHECK_FOR_INTERRUPTS();
 	}
 	return lock_parts(family, wait);
+}
+
+/* Until the end of the transaction.  A worker gives it up if anybody waits. */
+bool
+lock_build(int view, bool wait)
+{
+	Wanted lock = {.mode = ExclusiveLock};
+
+	SET_LOCKTAG_OBJECT(lock.tag, MyDatabaseId, RelationRelationId, part_relid(PART_TRUST, view),
+					   BUILD_LOCK);
+	return take_lock(&lock, wait);
+}
+
+bool
+lock_is_for_build(const LOCKTAG *tag)
+{
+	return tag->locktag_type == LOCKTAG_OBJECT && tag->locktag_field2 == RelationRelationId &&
+		   tag->locktag_field4 == BUILD_LOCK;
+}
+
+static bool
+try_lock_partitions(Oid table)
+{
+	ListCell *cell;
+
+	if (!OidIsValid(table) || !ConditionalLockRelationOid(table, AccessShareLock))
+		return false;
+	foreach (cell, find_inheritance_children(table, NoLock))
+	{
+		if (!try_lock_partitions(lfirst_oid(cell)))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * All that a build needs before its snapshot, if it is to do without the fold lock.  False if we
+ * would have had to wait, or if the view is gone.
+ */
+bool
+lock_for_aside(int view)
+{
+	Family own = family_below(view);
+	ListCell *cell;
+
+	foreach (cell, own.logs)
+	{
+		if (!try_lock_partitions(log_source(lfirst_int(cell))))
+			return false;
+	}
+	if (!lock_parts(&own, false) || !lock_build(view, false))
+		return false;
+
+	AcceptInvalidationMessages();
+	return own.logs != NIL && view_lowers(view) == NIL && equal(family_below(view).logs, own.logs);
 }

@@ -4,7 +4,7 @@
  *
  * A pass takes the fold locks, then one snapshot, and consumes every entry that it sees.  For each
  * view, the trusted buckets then equal the query in that snapshot.  Leaving some entries, or
- *looking at a table in another snapshot, would count rows twice or not at all.
+ * looking at a table in another snapshot, would count rows twice or not at all.
  */
 #include "postgres.h"
 

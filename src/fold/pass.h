@@ -18,6 +18,9 @@ typedef struct Pass
 	 */
 	int refreshed_view;
 
+	int64 step_time;	 /* how long the worker's step of a build should take */
+	struct Aside *aside; /* a build that this pass is to end, or NULL */
+
 	/* Deadlines count from here, if it is not zero. */
 	TimestampTz pending_since;
 

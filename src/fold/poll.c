@@ -14,12 +14,14 @@
 
 volatile sig_atomic_t fold_poll_due = false;
 void (*fold_poll_hook)(void) = NULL;
+int64 fold_polled_rows = 0;
 
 PG_FUNCTION_INFO_V1(fold_poll_row);
 
 Datum
 fold_poll_row(PG_FUNCTION_ARGS)
 {
+	fold_polled_rows++;
 	fold_poll();
 	PG_RETURN_BOOL(true);
 }

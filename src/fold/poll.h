@@ -12,6 +12,9 @@
 extern volatile sig_atomic_t fold_poll_due;
 extern void (*fold_poll_hook)(void);
 
+/* How many rows have met fold_poll_condition. */
+extern int64 fold_polled_rows;
+
 extern Expr *fold_poll_condition(void);
 
 static inline void

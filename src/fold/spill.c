@@ -44,6 +44,7 @@ typedef struct SpillColumn
 
 struct Spill
 {
+	bool aside;
 	const ViewPlan *plan;
 	MemoryContext context;
 	DataRel *data;
@@ -273,6 +274,13 @@ shelf_has_room_for(const Shelf *shelf, const Bag *class)
 			   MAX_INDEXED_BYTES;
 }
 
+/* A build aside and a pass cannot see each other's new shelves, so one takes the odd numbers. */
+void
+spill_set_aside(Spill *spill)
+{
+	spill->aside = true;
+}
+
 /*
  * Above all that are in use.  Starting from the clock keeps it clear also of those that a store
  * still names after this relation alone has been emptied.
@@ -290,7 +298,7 @@ unused_id(const Shelf *shelf)
 	if (index_getnext_slot(scan, BackwardScanDirection, spill->slot))
 		id = Max(id, DatumGetInt64(slot_getattr(spill->slot, SPILL_SHELF + 1, &isnull)) + 1);
 	index_endscan(scan);
-	return id;
+	return id + ((id & 1) != spill->aside);
 }
 
 /* Replace a class's row.  "old" is NULL for a new one, and "class" for one that is no more. */

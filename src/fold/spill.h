@@ -26,6 +26,7 @@ typedef struct Shelf
 
 extern void spill_create(int view, const ViewPlan *plan, Oid owner);
 extern Spill *spill_open(const View *view, Snapshot snapshot, LOCKMODE lockmode);
+extern void spill_set_aside(Spill *spill);
 extern void spill_close(Spill *spill);
 
 /* A Spill has one scan at a time.  With InvalidStrategy, it is of the whole shelf. */

@@ -44,6 +44,7 @@ struct Store
 	MemoryContext context;
 
 	Outlets *outlets;
+	bool knows_closed;
 	SpanSet closed;	 /* rows of these buckets are written closed */
 	HTAB *unchanged; /* in a build, the rows that it has found to be right */
 
@@ -153,7 +154,8 @@ store_open_to_write(const View *view, Snapshot snapshot, Outlets *outlets, bool 
 	Store *store = store_open(view, snapshot, RowExclusiveLock);
 
 	store->outlets = outlets;
-	store->closed = building ? closing_for_build(&outlets->closing) : outlets->closing.closed;
+	if (outlets->aside && store->spill != NULL)
+		spill_set_aside(store->spill);
 	if (building)
 		store->unchanged = places_create();
 	publisher_begin_batch(outlets->publisher, view->plan);
@@ -422,6 +424,16 @@ is_closed(Store *store, TupleTableSlot *stored, const Row *row)
 {
 	Closing *closing = &store->outlets->closing;
 	int64 bucket = closing_position(store->plan, row->values, row->nulls);
+
+	/* For a build this takes a transaction ID, which would hold up new slots during its scan. */
+	if (!store->knows_closed)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(store->context);
+
+		store->closed = store->unchanged != NULL ? closing_for_build(closing) : closing->closed;
+		store->knows_closed = true;
+		MemoryContextSwitchTo(caller);
+	}
 
 	if (spans_contain(store->closed, bucket) ||
 		(stored != NULL && DatumGetBool(stored->tts_values[store->plan->closed_column])))

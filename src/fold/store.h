@@ -21,6 +21,7 @@ typedef struct Outlets
 	Closing closing;
 	Expiry expiry;
 	Publisher *publisher;
+	bool aside; /* may a pass be writing other buckets meanwhile? */
 } Outlets;
 
 /* The slot has all its columns extracted. */

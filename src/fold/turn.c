@@ -16,8 +16,10 @@
 #include "catalog/objects.h"
 #include "catalog/role.h"
 #include "catalog/wakeup.h"
+#include "fold/aside.h"
 #include "fold/build.h"
 #include "fold/delta.h"
+#include "fold/locks.h"
 #include "fold/merge.h"
 #include "fold/turn.h"
 #include "query/reach.h"
@@ -128,7 +130,7 @@ build(void *arg)
 
 	role_enter(turn->view->owner, &saved);
 	turn->trusted = build_view(turn->view, turn->changes.snapshot, turn->trusted, unbuilt(turn),
-							   turn->pass->refreshed_view == 0, &turn->outlets, &status);
+							   turn->step_time, &turn->outlets, &status);
 	role_leave(&saved);
 
 	turn->status = status;
@@ -196,7 +198,15 @@ follow_failures(Turn *turn, TimestampTz started)
 	}
 }
 
-static void
+ErrorData *
+turn_build(Turn *turn, int64 step_time)
+{
+	turn->step_time = step_time;
+	return unbuilt(turn).count > 0 ? attempt(build, turn) : NULL;
+}
+
+/* False if it is left to a build aside. */
+static bool
 try_build(Turn *turn)
 {
 	TimestampTz started = GetCurrentTimestamp();
@@ -204,7 +214,7 @@ try_build(Turn *turn)
 	ErrorData *error;
 
 	if (spans_are_all(turn->trusted))
-		return;
+		return true;
 
 	if (build_obstacle(turn->view, &obstacle))
 	{
@@ -214,10 +224,35 @@ try_build(Turn *turn)
 	}
 	else if (unbuilt(turn).count == 0)
 		follow_failures(turn, started);
+	else if ((!turn->refreshing && aside_suits(turn->id)) ||
+			 !lock_build(turn->id, turn->refreshing))
+		return false;
 	else if (turn->refreshing)
 		build(turn);
-	else if ((error = attempt(build, turn)) != NULL)
+	else if ((error = turn_build(turn, turn->pass->step_time)) != NULL)
 		note_failure(turn, error->message, started);
+	return true;
+}
+
+static void
+adopt(Turn *turn, Aside *aside)
+{
+	for (int i = 0; i < aside->turn.trusted.count; i++)
+		turn->trusted = spans_add(turn->trusted, aside->turn.trusted.spans[i]);
+	turn->built = aside->turn.built;
+
+	/* Buckets have gone on expiring, and its own have yet to. */
+	if (aside->turn.trusted.count > 0 &&
+		aside->turn.outlets.expiry.shown.low < turn->outlets.expiry.shown.low)
+		turn->outlets.expiry = aside->turn.outlets.expiry;
+
+	if (aside->error != NULL && !spans_are_all(turn->trusted))
+		note_failure(turn, aside->error->message, aside->started);
+	else if (turn->built)
+	{
+		turn->status.last_error = NULL;
+		turn->status.failures = 0;
+	}
 }
 
 /* Returns whether anything has happened to the view's sources. */
@@ -260,9 +295,38 @@ try_fold(Turn *turn)
 	return error;
 }
 
+ErrorData *
+turn_open(Turn *turn)
+{
+	return attempt(open_view, turn);
+}
+
+/* Fold the turn's changes into what is left of this trust. */
+ErrorData *
+turn_follow(Turn *turn, const Trust *trust)
+{
+	ErrorData *error;
+
+	turn->trust = *trust;
+	if ((error = turn_open(turn)) == NULL)
+		return try_fold(turn);
+	turn->trusted = SPANS_NONE;
+	return error;
+}
+
+static bool
+is_time_to_build(const Turn *turn, TimestampTz now)
+{
+	return turn->pass->refreshed_view != 0 ? turn->refreshing
+										   : now >= status_retry_time(&turn->status);
+}
+
 void
 turn_take(Turn *turn)
 {
+	Aside *aside = turn->pass->aside != NULL && turn->pass->aside->turn.id == turn->id
+					   ? turn->pass->aside
+					   : NULL;
 	TimestampTz started = GetCurrentTimestamp();
 	Snapshot snapshot = turn->changes.snapshot;
 	ErrorData *error;
@@ -279,7 +343,14 @@ turn_take(Turn *turn)
 		turn->touched = true;
 	}
 
-	if ((error = attempt(open_view, turn)) != NULL)
+	if (aside != NULL)
+	{
+		aside_catch_up(aside, snapshot);
+		aside_account(aside, &turn->status);
+		turn->touched = true;
+	}
+
+	if ((error = turn_open(turn)) != NULL)
 	{
 		if (turn->refreshing)
 			ReThrowError(error);
@@ -291,10 +362,11 @@ turn_take(Turn *turn)
 	turn->followed = turn->trusted;
 
 	/* The error may be of a row that is gone again.  If it is not, a build will meet it too. */
-	if (turn->pass->refreshed_view != 0 ? turn->refreshing
-										: started >= status_retry_time(&turn->status))
-		try_build(turn);
-	else if (error != NULL && !spans_are_all(turn->trusted))
+	if (aside != NULL)
+		adopt(turn, aside);
+	else if (is_time_to_build(turn, started) && try_build(turn))
+		error = NULL;
+	if (error != NULL && !spans_are_all(turn->trusted))
 	{
 		note_failure(turn, error->message, started);
 		wakeup_at_commit(true);
@@ -328,6 +400,8 @@ turn_record(Turn *turn)
 		view_options(turn->id, &options);
 		turn->status.missed_deadlines += GetCurrentTimestamp() - since > options.max_lag;
 	}
+	if (turn->trusted.count == 0)
+		turn->status.rows_built = 0;
 	if (turn->touched)
 		status_write(turn->id, &turn->status);
 }

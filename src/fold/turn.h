@@ -25,7 +25,8 @@ typedef struct Turn
 	SpanSet buildable; /* as far as the views below are concerned */
 	ViewStatus status;
 	Outlets outlets;
-	Store *store; /* while changes are being folded */
+	Store *store;	 /* while changes are being folded */
+	int64 step_time; /* 0 if a build is to be whole */
 	bool folded;
 	bool built;
 	bool touched; /* is the status to be written? */
@@ -37,5 +38,10 @@ typedef struct Turn
 
 extern void turn_take(Turn *turn);
 extern void turn_record(Turn *turn);
+
+/* The parts of a turn that a build aside needs.  Each returns its error, if any. */
+extern ErrorData *turn_open(Turn *turn);
+extern ErrorData *turn_build(Turn *turn, int64 step_time);
+extern ErrorData *turn_follow(Turn *turn, const Trust *trust);
 
 #endif

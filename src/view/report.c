@@ -20,11 +20,13 @@
 #include "capture/log.h"
 #include "catalog/family.h"
 #include "catalog/objects.h"
+#include "catalog/roster.h"
 #include "catalog/status.h"
 #include "catalog/trust.h"
 #include "catalog/wakeup.h"
 #include "compat.h"
 #include "fold/published.h"
+#include "worker/backlog.h"
 
 enum
 {
@@ -48,6 +50,8 @@ enum
 	COLUMN_BUILD_PROGRESS,
 	COLUMN_PUBLISHED_TABLE,
 	COLUMN_SOURCES,
+	COLUMN_PENDING_BYTES,
+	COLUMN_WARNING,
 	NUM_COLUMNS
 };
 
@@ -98,6 +102,7 @@ report_logs(Report *report)
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz since = now;
 	int64 rows = 0;
+	int64 pending_bytes = 0;
 	int64 bytes = 0;
 	ListCell *cell;
 
@@ -105,10 +110,15 @@ report_logs(Report *report)
 	{
 		int log = lfirst_int(cell);
 		LogHead head = log_head(log, GetActiveSnapshot());
+		LogBacklog backlog = log_backlog(log, GetActiveSnapshot(), PG_INT64_MAX);
+		char *complaint = backlog_complaint(log, backlog.bytes);
 
+		if (complaint != NULL)
+			put(report, COLUMN_WARNING, CStringGetTextDatum(complaint));
 		if (head.has_entries)
 			since = Min(since, head.first.since);
-		rows += log_count_rows(log, GetActiveSnapshot(), PG_INT64_MAX);
+		rows += backlog.rows;
+		pending_bytes += backlog.bytes;
 		bytes += part_size(PART_LOG, log);
 		sources[foreach_current_index(cell)] = ObjectIdGetDatum(log_source(log));
 	}
@@ -118,6 +128,7 @@ report_logs(Report *report)
 		PointerGetDatum(
 			construct_array(sources, count, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT)));
 	put(report, COLUMN_PENDING_ROWS, Int64GetDatum(rows));
+	put(report, COLUMN_PENDING_BYTES, Int64GetDatum(pending_bytes));
 	put_duration(report, COLUMN_LAG, now - since);
 	put(report, COLUMN_LOG_BYTES, Int64GetDatum(bytes));
 	return rows > 0;
@@ -166,13 +177,14 @@ add_up_stages(Report *report, ViewStatus *status)
 		if (!list_member_int(own, view))
 			continue;
 		bytes += part_size(PART_STORE, view) + part_size(PART_SPILL, view);
+		status_read(view, GetActiveSnapshot(), &stage);
+		stage.rows_built += roster_rows_read(view);
+		status->rows_built = Max(status->rows_built, stage.rows_built);
 		if (view == report->view)
 			continue;
 
-		status_read(view, GetActiveSnapshot(), &stage);
 		status->fold_time += stage.fold_time;
 		status->groups_recomputed += stage.groups_recomputed;
-		status->rows_built = Max(status->rows_built, stage.rows_built);
 		if (status->last_error == NULL)
 			status->last_error = stage.last_error;
 	}

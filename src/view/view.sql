@@ -68,7 +68,7 @@ RETURNS TABLE (
     max_lag interval, priority integer, close_after interval,
     store_bytes bigint, log_bytes bigint, build_progress double precision,
     published_table regclass,
-    sources regclass[])
+    sources regclass[], pending_bytes bigint, warning text)
 AS 'MODULE_PATHNAME', 'fold_views' LANGUAGE C ROWS 10;
 COMMENT ON FUNCTION fold_data.views() IS 'internal: the rows of fold.views';
 

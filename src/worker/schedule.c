@@ -8,315 +8,281 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
-#include "pgstat.h"
-#include "utils/hsearch.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/objects.h"
-#include "fold/pass.h"
-#include "retire/policy.h"
+#include "worker/backlog.h"
+#include "worker/pool.h"
 #include "worker/schedule.h"
-#include "worker/survey.h"
-#include "worker/tidy.h"
-#include "worker/yield.h"
 
 #define MILLISECOND INT64CONST(1000)
 
-/* The worker looks for new commits this many times within max_lag, between these limits. */
+/* The watcher looks for new commits this many times within max_lag. */
 #define LOOKS_PER_LAG 4
 #define MIN_TICK MILLISECOND
-#define MAX_TICK (250 * MILLISECOND)
 
-/* After a lock conflict or an error, the wait doubles from the first of these to the second. */
-#define MIN_BACKOFF (10 * MILLISECOND)
-#define MAX_LOCK_BACKOFF (250 * MILLISECOND)
-#define MAX_ERROR_BACKOFF (30 * USECS_PER_SEC)
+/* A pass begins early enough to take this many times as long.  Decoding it takes time too. */
+#define PASSES_IN_HAND 2
+#define DECODED_PASSES_IN_HAND 4
+
+/* While jobs are due, surveys take at most about this fraction of the time. */
+#define SURVEY_SHARE 4
 
 /* Tiny buckets are closed together, at this interval or half of max_lag. */
 #define CLOSING_INTERVAL (250 * MILLISECOND)
 
-/* Vacuum after this many dead rows, and for at most this fraction of the time. */
-#define TIDY_ENTRIES 512
-#define ENTRIES_PER_PASS 8
-#define TIDY_SHARE 10
-
-/* What this worker has learnt of a family. */
-typedef struct Charge
-{
-	int log;	   /* hash key; the family's first */
-	Family family; /* good for one round */
-	Survey survey;
-	bool surveyed;
-	TimestampTz due;
-	TimestampTz clear_at; /* nothing now pending had been committed by then */
-	int64 pass_time;	  /* recent passes took up to this long; 0 if unknown */
-	int64 backoff;
-	TimestampTz not_before;
-	int64 garbage;
-	bool untidy;
-	TimestampTz tidy_not_before;
-	Pass pass;
-	bool passed;
-} Charge;
-
-static HTAB *charges = NULL;
-
-static void
-name_charge(void *charge)
-{
-	errcontext("folding " DATA_SCHEMA ".%s", part_name(PART_LOG, ((Charge *) charge)->log));
-}
-
-static void
-back_off(Charge *charge, int64 limit)
-{
-	charge->backoff = Min(Max(2 * charge->backoff, MIN_BACKOFF), limit);
-	charge->not_before = GetCurrentTimestamp() + charge->backoff;
-}
-
-/* Do one thing for a family in a transaction of its own.  If that fails, it fails alone. */
-static void
-transact(void (*work)(Charge *charge), Charge *charge)
-{
-	ErrorContextCallback context = {error_context_stack, name_charge, charge};
-	MemoryContext caller = CurrentMemoryContext;
-
-	PG_TRY();
-	{
-		error_context_stack = &context;
-		SetCurrentStatementStartTimestamp();
-		StartTransactionCommand();
-		MemoryContextSwitchTo(caller);
-		work(charge);
-		CommitTransactionCommand();
-	}
-	PG_CATCH();
-	{
-		bool conflict = geterrcode() == ERRCODE_LOCK_NOT_AVAILABLE;
-
-		HOLD_INTERRUPTS();
-		yield_watch(false);
-		if (!conflict)
-			EmitErrorReport();
-		AbortOutOfAnyTransaction();
-		FlushErrorState();
-		RESUME_INTERRUPTS();
-		back_off(charge, conflict ? MAX_LOCK_BACKOFF : MAX_ERROR_BACKOFF);
-		charge->passed = false;
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-}
-
-static void
-survey(Charge *charge)
-{
-	TimestampTz now = GetCurrentTimestamp();
-
-	PushActiveSnapshot(GetTransactionSnapshot());
-	charge->surveyed = survey_family(&charge->family, &charge->survey);
-	PopActiveSnapshot();
-
-	if (!charge->surveyed)
-		back_off(charge, MAX_LOCK_BACKOFF);
-	else if (charge->survey.pending_since == DT_NOEND)
-		charge->clear_at = now;
-}
-
-static TimestampTz
-due_time(const Charge *charge, bool hurry)
-{
-	const Survey *survey = &charge->survey;
-	TimestampTz due = survey->build_at;
-
-	if (!charge->surveyed)
-		return charge->not_before;
-
-	due = Min(
-		due, Max(survey->close_at, charge->pass.time + Min(CLOSING_INTERVAL, survey->max_lag / 2)));
-
-	if (survey->pending_since != DT_NOEND)
-	{
-		int64 lag = survey->max_lag == PG_INT64_MAX || hurry ? 0 : survey->max_lag;
-		int64 margin = lag / 5 + (charge->pass_time > 0 ? 2 * charge->pass_time : lag / 3);
-
-		due = Min(due, Max(survey->pending_since, charge->clear_at) + Max(lag - margin, 0));
-	}
-	return Max(due, charge->not_before);
-}
-
-static void
-pass(Charge *charge)
-{
-	yield_watch(true);
-	charge->passed = pass_run(&charge->pass);
-	yield_watch(false);
-	if (!charge->passed)
-		back_off(charge, MAX_LOCK_BACKOFF);
-}
-
-static void
-retain(Charge *charge)
-{
-	ListCell *cell;
-
-	yield_watch(true);
-	foreach (cell, charge->family.logs)
-		charge->pass.progress |= policy_apply(lfirst_int(cell));
-	yield_watch(false);
-}
-
-static void
-tidy(Charge *charge)
-{
-	tidy_family(&charge->family, false);
-}
-
-static void
-shrink(Charge *charge)
-{
-	tidy_family(&charge->family, true);
-}
-
-static void
-serve(Charge *charge)
-{
-	TimestampTz started = GetCurrentTimestamp();
-	TimestampTz since = charge->survey.pending_since;
-	TimestampTz finished;
-
-	/* All that we know of a commit before our own start is that it started us. */
-	charge->pass = (Pass){charge->log};
-	if (since != DT_NOEND)
-		charge->pass.pending_since = Max(Max(since, charge->clear_at), MyStartTimestamp);
-
-	pgstat_report_activity(STATE_RUNNING,
-						   psprintf("fold %s", part_qualified_name(PART_LOG, charge->log)));
-	transact(pass, charge);
-	if (!charge->passed)
-		return;
-
-	finished = GetCurrentTimestamp();
-	charge->clear_at = started;
-	charge->pass_time = Max(finished - started, charge->pass_time * 3 / 4);
-	charge->backoff = 0;
-	charge->untidy = true;
-	charge->garbage += charge->pass.consumed + ENTRIES_PER_PASS;
-	if (charge->survey.build_at <= finished)
-		transact(retain, charge);
-
-	if (charge->garbage >= TIDY_ENTRIES && finished >= charge->tidy_not_before)
-	{
-		transact(tidy, charge);
-		charge->garbage = 0;
-		charge->tidy_not_before = finished + TIDY_SHARE * (GetCurrentTimestamp() - finished);
-	}
-}
+/* After an attempt to build that got nowhere. */
+#define BUILD_PAUSE (20 * MILLISECOND)
 
 static List *
-list_charges(bool *expecting)
+list_passes(bool *expecting)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	List *list = NIL;
-	List *seen = NIL;
+	List *jobs = NIL;
+	Bitmapset *seen = NULL;
 	ListCell *cell;
-
-	if (charges == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(int), .entrysize = sizeof(Charge)};
-
-		charges = hash_create("pg_fold charges", 16, &control, HASH_ELEM | HASH_BLOBS);
-	}
 
 	StartTransactionCommand();
 	MemoryContextSwitchTo(caller);
 	PushActiveSnapshot(GetTransactionSnapshot());
 	foreach (cell, part_ids(PART_LOG))
 	{
-		bool found;
-		Charge *charge;
+		Job *job;
+		ListCell *log;
 
-		if (list_member_int(seen, lfirst_int(cell)))
+		if (bms_is_member(lfirst_int(cell), seen))
 			continue;
-		charge = hash_search(charges, &lfirst_int(cell), HASH_ENTER, &found);
-		if (!found)
-			*charge = (Charge){lfirst_int(cell)};
-		charge->family = family_of_log(charge->log);
-		seen = list_concat(seen, charge->family.logs);
-		list = lappend(list, charge);
+		job = palloc0(sizeof(Job));
+		job->family = family_of_log(lfirst_int(cell));
+		job->task = (Task){linitial_int(job->family.logs), .urgency.due = DT_NOEND};
+		foreach (log, job->family.logs)
+			seen = bms_add_member(seen, lfirst_int(log));
+		jobs = lappend(jobs, job);
 	}
-	*expecting = list != NIL && survey_prepared_transactions();
+	*expecting = jobs != NIL && survey_prepared_transactions();
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
-	return list;
+	return jobs;
 }
 
-static int
-by_urgency(const ListCell *a, const ListCell *b)
+static bool
+survey(Job *job, void *arg)
 {
-	const Charge *left = lfirst(a);
-	const Charge *right = lfirst(b);
+	Agenda *agenda = arg;
+	bool surveyed;
 
-	if (left->survey.priority != right->survey.priority)
-		return left->survey.priority > right->survey.priority ? -1 : 1;
-	return timestamp_cmp_internal(left->due, right->due);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	surveyed = survey_family(&job->family, &job->survey);
+	if (surveyed)
+	{
+		TimestampTz again = backlog_check(job->survey.changed_logs);
+
+		agenda->look_at = Min(agenda->look_at, again);
+	}
+	PopActiveSnapshot();
+	return surveyed;
 }
 
-/* Look at every family, and give a pass to each that is due. */
-Outlook
-schedule_run(int hurry_log)
+static bool
+try_survey(Agenda *agenda, Job *job)
 {
-	Outlook outlook = {DT_NOEND, MAX_TICK};
-	List *list = list_charges(&outlook.expecting);
-	ListCell *cell;
+	Record record = ledger_get(job->task.log, LEDGER_SURVEY);
+	bool backed_off = record.backoff != 0;
+	bool surveyed = false;
 
-	outlook.has_sources = list != NIL;
-	foreach (cell, list)
-	{
-		Charge *charge = lfirst(cell);
-
-		charge->surveyed = false;
-		if (GetCurrentTimestamp() >= charge->not_before)
-			transact(survey, charge);
-		charge->due = due_time(charge, list_member_int(charge->family.logs, hurry_log));
-		if (charge->surveyed)
-			outlook.tick = Max(Min(outlook.tick, charge->survey.max_lag / LOOKS_PER_LAG), MIN_TICK);
-	}
-	list_sort(list, by_urgency);
-
-	foreach (cell, list)
-	{
-		Charge *charge = lfirst(cell);
-
-		if (charge->surveyed && charge->due <= GetCurrentTimestamp())
-		{
-			serve(charge);
-			outlook.progress |= charge->passed && charge->pass.progress;
-		}
-
-		/* For one just served this is in the past, so that the next round sees what is left. */
-		outlook.next_due = Min(outlook.next_due, charge->due);
-	}
-	return outlook;
+	if (GetCurrentTimestamp() >= record.not_before)
+		surveyed = task_transact(survey, job, agenda, &record);
+	if (!surveyed)
+		agenda->look_at = Min(agenda->look_at, record.not_before);
+	if (!surveyed || backed_off)
+		ledger_put(&record);
+	return surveyed;
 }
 
-/* Give back the space that the passes have used. */
+/* Work with no deadline takes its place in line when it is first seen to be due. */
+static TimestampTz
+chore_time(Record *record, TimestampTz build_at, TimestampTz close_at, TimestampTz now)
+{
+	TimestampTz due =
+		Min(record->fruitless ? Max(build_at, record->ended_at + BUILD_PAUSE) : build_at, close_at);
+
+	if (due > now)
+		record->due_since = 0;
+	else if (record->due_since == 0)
+		record->due_since = now;
+	return due > now ? due : record->due_since;
+}
+
+static TimestampTz
+fold_time(const Survey *survey, const Record *record)
+{
+	int64 lag = survey->max_lag == PG_INT64_MAX || record->hurried ? 0 : survey->max_lag;
+	int passes = XLogLogicalInfoActive() ? DECODED_PASSES_IN_HAND : PASSES_IN_HAND;
+	int64 margin = lag / 4 + (record->duration > 0 ? passes * record->duration : lag / 4);
+
+	if (survey->pending_since == DT_NOEND)
+		return DT_NOEND;
+	return Max(survey->pending_since, record->clear_at) + Max(lag - margin, 0);
+}
+
+/* "clear_at" is a time by which nothing that is newly pending had been committed. */
+static void
+plan_pass(Job *job, Record *record, TimestampTz clear_at, int hurry_log, TimestampTz now)
+{
+	const Survey *survey = &job->survey;
+	TimestampTz close_at =
+		Max(survey->close_at, record->began_at + Min(CLOSING_INTERVAL, survey->max_lag / 2));
+	TimestampTz chores = chore_time(record, survey->build_at, close_at, now);
+	TimestampTz folds;
+
+	if (survey->pending_since == DT_NOEND)
+		record->clear_at = 0;
+	else if (record->clear_at == 0)
+		record->clear_at = clear_at;
+	record->hurried = survey->pending_since != DT_NOEND &&
+					  (record->hurried || list_member_int(job->family.logs, hurry_log));
+
+	folds = fold_time(survey, record);
+	job->task.urgency = (Urgency){survey->priority, Max(Min(chores, folds), record->not_before)};
+	job->not_before = Max(Min(chores, Max(survey->pending_since, now)), record->not_before);
+}
+
+/* A job that another worker has, or has had since the survey began, is not ours to plan. */
+static bool
+is_open(const Agenda *agenda, const Job *job, Record *record)
+{
+	if (pool_is_taken(&job->task))
+		return false;
+	*record = ledger_get(job->task.log, job->task.view);
+	return record->ended_at <= agenda->made_at || record->ended_at > GetCurrentTimestamp();
+}
+
+static void
+plan_job(const Agenda *agenda, Job *job, TimestampTz build_at, TimestampTz clear_at, int hurry_log)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Record record;
+	Record before;
+
+	if (!(job->ready = is_open(agenda, job, &record)))
+		return;
+
+	before = record;
+	if (job->task.view == 0)
+		plan_pass(job, &record, clear_at, hurry_log, now);
+	else
+	{
+		job->not_before = chore_time(&record, build_at, DT_NOEND, now);
+		job->not_before = Max(job->not_before, record.not_before);
+		job->task.urgency = (Urgency){RANK_LEAST, job->not_before};
+	}
+
+	/* Families with nothing to do would crowd the others out of the ledger. */
+	if (record.clear_at != before.clear_at || record.due_since != before.due_since ||
+		record.hurried != before.hurried)
+		ledger_put(&record);
+}
+
+/* Look at every family.  The agenda's jobs are made in the current memory context. */
 void
-schedule_wind_down(void)
+schedule_survey(Agenda *agenda, const News *news)
 {
-	bool expecting;
+	TimestampTz clear_at = news->since != 0 ? news->since : Max(agenda->made_at, MyStartTimestamp);
+	int64 top_rank = RANK_LEAST;
+	int64 least_lag = USECS_PER_MINUTE;
+	TimestampTz now;
 	ListCell *cell;
 
-	foreach (cell, list_charges(&expecting))
+	*agenda = (Agenda){.made_at = GetCurrentTimestamp(), .look_at = DT_NOEND};
+	foreach (cell, list_passes(&agenda->expecting))
 	{
-		Charge *charge = lfirst(cell);
+		Job *job = lfirst(cell);
+		ListCell *wanted;
 
-		if (!charge->untidy)
+		agenda->jobs = lappend(agenda->jobs, job);
+		if (!try_survey(agenda, job))
 			continue;
-		charge->untidy = false;
-		transact(shrink, charge);
+		top_rank = Max(top_rank, job->survey.priority);
+		least_lag = Min(least_lag, job->survey.max_lag);
+		plan_job(agenda, job, DT_NOEND, clear_at, news->hurry_log);
+
+		foreach (wanted, job->survey.chores)
+		{
+			const Chore *chore = lfirst(wanted);
+			Job *other = palloc(sizeof(Job));
+
+			*other = *job;
+			other->task.view = chore->view;
+			plan_job(agenda, other, chore->at, 0, 0);
+			agenda->jobs = lappend(agenda->jobs, other);
+		}
 	}
+
+	now = GetCurrentTimestamp();
+	agenda->fresh_until = now + SURVEY_SHARE * (now - agenda->made_at);
+	agenda->tick = Min(Max(least_lag / LOOKS_PER_LAG, MIN_TICK), MAX_TICK);
+	pool_describe(top_rank, least_lag / LOOKS_PER_LAG);
+}
+
+/* The most urgent of the jobs that are due by "horizon" and can be done now, or NULL. */
+Job *
+schedule_choose(const Agenda *agenda, TimestampTz horizon, int64 least_rank)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Job *first = NULL;
+	ListCell *cell;
+
+	foreach (cell, agenda->jobs)
+	{
+		Job *job = lfirst(cell);
+		Urgency urgency = job->task.urgency;
+		Record record;
+
+		if (!job->ready || urgency.due > horizon || job->not_before > now ||
+			urgency.rank < least_rank ||
+			(first != NULL && !urgency_precedes(urgency, first->task.urgency, now)))
+			continue;
+		if ((job->ready = is_open(agenda, job, &record)))
+			first = job;
+	}
+	return first;
+}
+
+/* Is there anything that should not have to wait for this job to end? */
+bool
+schedule_has_others(const Agenda *agenda, const Job *job)
+{
+	ListCell *cell;
+
+	foreach (cell, agenda->jobs)
+	{
+		if (lfirst(cell) != job && ((Job *) lfirst(cell))->task.view != TASK_RETIRE)
+			return true;
+	}
+	return false;
+}
+
+/* When a watcher is next needed, later than "after". */
+Urgency
+schedule_next(const Agenda *agenda, TimestampTz after)
+{
+	Urgency next = {RANK_LEAST, agenda->look_at};
+	ListCell *cell;
+
+	foreach (cell, agenda->jobs)
+	{
+		const Job *job = lfirst(cell);
+		Urgency urgency = job->task.urgency;
+
+		if (!job->ready || urgency.due <= after || urgency.due == DT_NOEND)
+			continue;
+		next.due = Min(next.due, urgency.due);
+		if (urgency.due < agenda->made_at + USECS_PER_SEC || urgency.due == next.due)
+			next.rank = Max(next.rank, urgency.rank);
+	}
+	return next;
 }

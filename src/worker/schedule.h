@@ -1,22 +1,27 @@
 /*
  * schedule.h
- *	  When to fold which of a database's sources.
+ *	  When to fold which of a database's families.
  */
 #ifndef FOLD_SCHEDULE_H
 #define FOLD_SCHEDULE_H
 
-#include "datatype/timestamp.h"
+#include "worker/task.h"
 
-typedef struct Outlook
+#define MAX_TICK (USECS_PER_SEC / 4)
+
+typedef struct Agenda
 {
-	TimestampTz next_due; /* DT_NOEND if no work is known of */
-	int64 tick;			  /* how soon to look again, should a commit have come */
-	bool progress;		  /* has something just been folded or built? */
-	bool expecting;		  /* may work appear without our being told? */
-	bool has_sources;
-} Outlook;
+	List *jobs;
+	TimestampTz made_at; /* when the survey began */
+	TimestampTz fresh_until;
+	TimestampTz look_at; /* when to survey again, even if no job is due */
+	int64 tick;			 /* how soon to look again, should a commit have come */
+	bool expecting;		 /* may work appear without our being told? */
+} Agenda;
 
-extern Outlook schedule_run(int hurry_log);
-extern void schedule_wind_down(void);
+extern void schedule_survey(Agenda *agenda, const News *news);
+extern Job *schedule_choose(const Agenda *agenda, TimestampTz horizon, int64 least_rank);
+extern bool schedule_has_others(const Agenda *agenda, const Job *job);
+extern Urgency schedule_next(const Agenda *agenda, TimestampTz after);
 
 #endif

@@ -13,6 +13,7 @@
 #include "catalog/objects.h"
 #include "catalog/status.h"
 #include "catalog/trust.h"
+#include "fold/aside.h"
 #include "fold/expiry.h"
 #include "fold/published.h"
 #include "retire/policy.h"
@@ -25,6 +26,33 @@ try_lock(Part part, int id)
 
 	return OidIsValid(relid) && ConditionalLockRelationOid(relid, AccessShareLock) &&
 		   part_relid(part, id) == relid;
+}
+
+static void
+add_chore(Survey *survey, int view, TimestampTz at)
+{
+	Chore *chore = palloc(sizeof(Chore));
+
+	*chore = (Chore){view, at};
+	survey->chores = lappend(survey->chores, chore);
+}
+
+static void
+want_build(int view, TimestampTz at, Survey *survey)
+{
+	ListCell *cell;
+
+	/* A view above one that is built aside follows it in the pass that ends each step. */
+	foreach (cell, survey->chores)
+	{
+		if (list_member_int(family_below(view).views, ((Chore *) lfirst(cell))->view))
+			return;
+	}
+
+	if (aside_suits(view))
+		add_chore(survey, view, at);
+	else
+		survey->build_at = Min(survey->build_at, at);
 }
 
 static bool
@@ -47,7 +75,7 @@ survey_view(int view, Survey *survey)
 	if (trust.withdrawals != NIL)
 		survey->build_at = DT_NOBEGIN;
 	else if (!trust_is_complete(&trust))
-		survey->build_at = Min(survey->build_at, status_retry_time(&status));
+		want_build(view, status_retry_time(&status), survey);
 
 	if (trust.granted.count > 0 && status.next_end != DT_NOEND)
 		survey->close_at = Min(survey->close_at, status.next_end + options.close_after);
@@ -74,6 +102,7 @@ survey_family(const Family *family, Survey *survey)
 {
 	TimestampTz pending_since = DT_NOEND;
 	TimestampTz retire_at = DT_NOEND;
+	bool paused = false;
 	ListCell *cell;
 
 	*survey = (Survey){PG_INT64_MAX, PG_INT32_MIN, DT_NOEND, DT_NOEND, DT_NOEND};
@@ -85,21 +114,32 @@ survey_family(const Family *family, Survey *survey)
 		if (!try_lock(PART_LOG, lfirst_int(cell)) || !try_lock(PART_LOG_INDEX, lfirst_int(cell)))
 			return false;
 		head = log_head(lfirst_int(cell), GetActiveSnapshot());
-		if (head.paused)
-			return true;
-		if (head.has_entries)
-			pending_since = Min(pending_since, head.first.since);
+		paused |= head.paused;
 		if (policy_read(lfirst_int(cell), GetActiveSnapshot(), false, &policy))
 			retire_at = Min(retire_at, policy.due_at);
+		if (!head.has_entries)
+			continue;
+		pending_since = Min(pending_since, head.first.since);
+		survey->changed_logs = lappend_int(survey->changed_logs, lfirst_int(cell));
 	}
+	if (paused)
+		return true;
 	survey->pending_since = pending_since;
-	survey->build_at = retire_at;
 
 	foreach (cell, family->views)
 	{
 		if (!survey_view(lfirst_int(cell), survey))
 			return false;
 	}
+
+	/* Retiring can take locks that would make a build start over. */
+	foreach (cell, survey->chores)
+	{
+		if (((Chore *) lfirst(cell))->at == DT_NOBEGIN)
+			return true;
+	}
+	if (retire_at != DT_NOEND)
+		add_chore(survey, TASK_RETIRE, retire_at);
 	return true;
 }
 

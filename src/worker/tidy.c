@@ -21,14 +21,14 @@
 /* A larger store would hold up the folds for too long, and is left to autovacuum. */
 #define MAX_STORE_PAGES 8192
 
-typedef struct Chores
+typedef struct Sweep
 {
 	List *relations;
 	bool in_use;
-} Chores;
+} Sweep;
 
 static void
-add_part(Chores *chores, Part part, int id)
+add_part(Sweep *sweep, Part part, int id)
 {
 	Oid relid = part_relid(part, id);
 	Relation rel;
@@ -44,9 +44,9 @@ add_part(Chores *chores, Part part, int id)
 	{
 		SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
 		GetLockConflicts(&tag, AccessExclusiveLock, &users);
-		chores->in_use |= users > 0;
-		chores->relations = lappend(
-			chores->relations,
+		sweep->in_use |= users > 0;
+		sweep->relations = lappend(
+			sweep->relations,
 			makeVacuumRelation(makeRangeVar(DATA_SCHEMA, part_name(part, id), -1), relid, NIL));
 	}
 	table_close(rel, NoLock);
@@ -66,28 +66,28 @@ void
 tidy_family(const Family *family, bool shrink)
 {
 	VacuumStmt *vacuum = makeNode(VacuumStmt);
-	Chores chores = {0};
+	Sweep sweep = {0};
 	ListCell *cell;
 
 	foreach (cell, family->logs)
-		add_part(&chores, PART_LOG, lfirst_int(cell));
+		add_part(&sweep, PART_LOG, lfirst_int(cell));
 	foreach (cell, family->views)
 	{
-		add_part(&chores, PART_STORE, lfirst_int(cell));
-		add_part(&chores, PART_SPILL, lfirst_int(cell));
-		add_part(&chores, PART_TRUST, lfirst_int(cell));
-		add_part(&chores, PART_STATUS, lfirst_int(cell));
-		add_part(&chores, PART_PUBLISHED, lfirst_int(cell));
+		add_part(&sweep, PART_STORE, lfirst_int(cell));
+		add_part(&sweep, PART_SPILL, lfirst_int(cell));
+		add_part(&sweep, PART_TRUST, lfirst_int(cell));
+		add_part(&sweep, PART_STATUS, lfirst_int(cell));
+		add_part(&sweep, PART_PUBLISHED, lfirst_int(cell));
 	}
 
 	/* VACUUM with no list would mean the whole database. */
-	if (chores.relations == NIL)
+	if (sweep.relations == NIL)
 		return;
 
 	/* It would also go on trying for the lock for seconds. */
 	vacuum->options =
-		list_make2(option("skip_locked", true), option("truncate", shrink && !chores.in_use));
-	vacuum->rels = chores.relations;
+		list_make2(option("skip_locked", true), option("truncate", shrink && !sweep.in_use));
+	vacuum->rels = sweep.relations;
 	vacuum->is_vacuumcmd = true;
 
 	PortalContext = CurrentMemoryContext;

@@ -1,6 +1,6 @@
 /*
  * worker.c
- *	  The processes: a database's worker, and the cluster's timer.
+ *	  The processes: the workers, and the cluster's timer.
  */
 #include "postgres.h"
 
@@ -14,7 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "catalog/wakeup.h"
+#include "worker/pool.h"
 #include "worker/schedule.h"
 #include "worker/timer.h"
 #include "worker/yield.h"
@@ -28,6 +28,19 @@
 #define MAX_TIMER_SLEEP USECS_PER_MINUTE
 
 #define VISIT_POLL (USECS_PER_SEC / 50)
+
+#define NOTHING ((Urgency){RANK_LEAST, DT_NOEND})
+
+typedef struct Worker
+{
+	MemoryContext memory; /* of the agenda */
+	Agenda agenda;
+	News news;	 /* that the agenda does not reflect */
+	bool served; /* has it run any task? */
+	bool queued;
+	TimestampTz busy_at;
+	TimestampTz wake_at;
+} Worker;
 
 PGDLLEXPORT void fold_worker_main(Datum database);
 PGDLLEXPORT void fold_timer_main(Datum permanent);
@@ -78,61 +91,140 @@ override_settings(void)
 	}
 }
 
-static bool
-try_to_leave(const Outlook *outlook, TimestampTz now)
+static void
+update_agenda(Worker *worker, TimestampTz now)
 {
-	if (outlook->expecting || outlook->next_due < now + 2 * START_TIME)
+	Agenda *agenda = &worker->agenda;
+
+	if (!worker->news.work && !agenda->expecting &&
+		now < schedule_next(agenda, worker->queued ? agenda->made_at : DT_NOBEGIN).due)
+		return;
+
+	/* With many families, a survey before each task would cost more than the tasks. */
+	if (now < agenda->fresh_until && schedule_choose(agenda, now, RANK_LEAST) != NULL)
+		return;
+
+	MemoryContextReset(worker->memory);
+	schedule_survey(agenda, &worker->news);
+	if (worker->news.since != 0)
+		worker->busy_at = now;
+	worker->news = (News){0};
+	pgstat_report_stat(false);
+}
+
+static bool
+try_job(Worker *worker, Job *job)
+{
+	job->ready = false;
+	if (!pool_begin(&job->task, schedule_has_others(&worker->agenda, job),
+					schedule_next(&worker->agenda, DT_NOBEGIN)))
+	{
+		job->ready = true;
 		return false;
-	schedule_wind_down();
-	return wakeup_worker_leave(
-		outlook->next_due == DT_NOEND ? DT_NOEND : outlook->next_due - START_TIME, false);
+	}
+
+	if (task_run(job))
+		worker->busy_at = GetCurrentTimestamp();
+	pool_end();
+	pgstat_report_activity(STATE_IDLE, NULL);
+	worker->news.work = worker->served = true;
+	worker->wake_at = DT_NOBEGIN;
+	return true;
+}
+
+static bool
+try_to_leave(Worker *worker, TimestampTz now)
+{
+	Urgency next = schedule_next(&worker->agenda, DT_NOBEGIN);
+	ListCell *cell;
+
+	if (worker->agenda.expecting || next.due < now + 2 * START_TIME ||
+		(worker->agenda.jobs != NIL && now < worker->busy_at + IDLE_TIME))
+		return false;
+
+	foreach (cell, worker->agenda.jobs)
+	{
+		if (((Job *) lfirst(cell))->ready)
+			task_wind_down(lfirst(cell));
+	}
+	if (next.due != DT_NOEND)
+		next.due -= START_TIME;
+	return pool_leave(next);
+}
+
+/* One round of the database's watcher.  False if it is to exit. */
+static bool
+watch(Worker *worker, bool crowded)
+{
+	const Agenda *agenda = &worker->agenda;
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz next;
+	Job *job;
+
+	update_agenda(worker, now);
+	now = GetCurrentTimestamp();
+
+	/* A worker that others are waiting to replace makes its visit worth the while. */
+	job = schedule_choose(agenda, crowded && !worker->served ? now + 2 * START_TIME : now,
+						  RANK_LEAST);
+	if ((job == NULL || worker->served || worker->queued) &&
+		pool_give_way(job != NULL ? &job->task : NULL, schedule_next(agenda, DT_NOBEGIN)))
+		return false;
+
+	next = schedule_next(agenda, now).due;
+	worker->wake_at = Min(worker->wake_at, Min(next, now + agenda->tick));
+	worker->queued = job != NULL && !try_job(worker, job);
+
+	/* What came first only for having starved must not hold up the rest while it queues. */
+	if (worker->queued && (job = schedule_choose(agenda, now, job->task.urgency.rank + 1)) != NULL)
+		worker->queued = !try_job(worker, job);
+	else if (!worker->queued && job == NULL)
+	{
+		pool_begin(NULL, false, NOTHING);
+		return worker->news.work || !try_to_leave(worker, now);
+	}
+	return true;
+}
+
+/* One round of a worker that is ready to take over the watch.  False if it is to exit. */
+static bool
+stand_by(Worker *worker)
+{
+	worker->news = (News){.work = true};
+	return !pool_give_way(NULL, NOTHING) &&
+		   (GetCurrentTimestamp() < worker->busy_at + IDLE_TIME || !pool_leave(NOTHING));
 }
 
 void
 fold_worker_main(Datum database)
 {
-	MemoryContext round =
-		AllocSetContextCreate(TopMemoryContext, "pg_fold worker", ALLOCSET_DEFAULT_SIZES);
-	Outlook outlook = {.next_due = DT_NOBEGIN};
-	TimestampTz busy_at = GetCurrentTimestamp();
+	Worker worker = {
+		AllocSetContextCreate(TopMemoryContext, "pg_fold worker", ALLOCSET_DEFAULT_SIZES),
+		.agenda.look_at = DT_NOEND, .news.work = true, .busy_at = GetCurrentTimestamp()};
 
 	handle_signals();
-	if (!wakeup_worker_arrive(DatumGetObjectId(database)))
+	if (!pool_arrive(DatumGetObjectId(database)))
 		return;
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
 	override_settings();
 	yield_init();
 
-	for (;;)
+	while (!yield_database_is_wanted())
 	{
-		WakeupNews news = wakeup_worker_news();
+		bool crowded;
+		TimestampTz wanted = pool_next_wanted(&crowded);
 		TimestampTz now = GetCurrentTimestamp();
 
-		MemoryContextSwitchTo(round);
-		if (yield_database_is_wanted())
-		{
-			wakeup_worker_leave(
-				news.work || outlook.next_due != DT_NOEND ? now + IDLE_TIME : DT_NOEND, true);
+		MemoryContextSwitchTo(worker.memory);
+		worker.wake_at = Min(wanted, now + MAX_TICK);
+		if (!(pool_watch(&worker.news) ? watch(&worker, crowded) : stand_by(&worker)))
 			return;
-		}
-
-		if (news.work || outlook.expecting || now >= outlook.next_due)
-		{
-			outlook = schedule_run(news.hurry_log);
-			if (news.work || outlook.progress)
-				busy_at = GetCurrentTimestamp();
-			pgstat_report_stat(false);
-			pgstat_report_activity(STATE_IDLE, NULL);
-		}
-		else if (now >= busy_at + IDLE_TIME && try_to_leave(&outlook, now))
-			return;
-		if (!outlook.has_sources && try_to_leave(&outlook, now))
-			return;
-
-		MemoryContextReset(round);
-		sleep_until(Min(outlook.next_due, now + outlook.tick));
+		sleep_until(worker.wake_at);
 	}
+	pool_withdraw(worker.news.since != 0 ||
+					  schedule_next(&worker.agenda, DT_NOBEGIN).due != DT_NOEND,
+				  GetCurrentTimestamp() + IDLE_TIME);
 }
 
 void
@@ -142,7 +234,7 @@ fold_timer_main(Datum permanent)
 	List *unvisited = NIL;
 
 	handle_signals();
-	if (!wakeup_timer_arrive())
+	if (!timer_arrive())
 		return;
 
 	if (DatumGetBool(permanent))
@@ -151,10 +243,10 @@ fold_timer_main(Datum permanent)
 	for (;;)
 	{
 		/* One at a time, to leave the server's worker slots to others. */
-		if (unvisited != NIL && wakeup_timer_visit(linitial_oid(unvisited)))
+		if (unvisited != NIL && timer_visit(linitial_oid(unvisited)))
 			unvisited = list_delete_first(unvisited);
 
-		next = wakeup_timer_ring();
+		next = timer_ring();
 		if (unvisited != NIL)
 			next = Min(next, GetCurrentTimestamp() + VISIT_POLL);
 		if (next == DT_NOEND && !DatumGetBool(permanent))

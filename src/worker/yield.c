@@ -14,7 +14,9 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "fold/locks.h"
 #include "fold/poll.h"
+#include "worker/pool.h"
 #include "worker/yield.h"
 
 #define WATCH_INTERVAL_MS 100
@@ -38,7 +40,9 @@ yield_database_is_wanted(void)
 static bool
 waits_for_us(const LockInstanceData *waiter, LOCKMODE ours)
 {
-	return waiter->waitLockMode != NoLock && waiter->locktag.locktag_type == LOCKTAG_RELATION &&
+	return waiter->waitLockMode != NoLock &&
+		   (waiter->locktag.locktag_type == LOCKTAG_RELATION ||
+			lock_is_for_build(&waiter->locktag)) &&
 		   DoLockModesConflict(waiter->waitLockMode, ours) &&
 		   LockHeldByMe(&waiter->locktag, ours, false);
 }
@@ -49,9 +53,11 @@ yield_if_in_the_way(void)
 	LockData *locks = GetLockStatusData();
 	bool in_the_way = yield_database_is_wanted();
 
+	pool_report_rows(fold_polled_rows);
 	for (int i = 0; i < locks->nelements && !in_the_way; i++)
 		in_the_way = waits_for_us(&locks->locks[i], AccessShareLock) ||
-					 waits_for_us(&locks->locks[i], RowExclusiveLock);
+					 waits_for_us(&locks->locks[i], RowExclusiveLock) ||
+					 waits_for_us(&locks->locks[i], ExclusiveLock);
 	pfree(locks->locks);
 	pfree(locks);
 
@@ -84,4 +90,5 @@ yield_watch(bool on)
 	else
 		disable_timeout(watch_timeout, false);
 	fold_poll_due = false;
+	fold_polled_rows = 0;
 }
