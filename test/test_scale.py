@@ -178,8 +178,7 @@ class HotGroups:
         return status(self.conn, "store_bytes + log_bytes")
 
     def pages_per_read(self):
-        plan = value(self.conn, "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) TABLE v")[0]["Plan"]
-        return plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
+        return pages_read(self.conn, "TABLE v")
 
 
 def test_log_and_store_level_off(db):
@@ -189,6 +188,39 @@ def test_log_and_store_level_off(db):
     hot.churn(1500)
     # Without vacuuming they would have grown by 10 MB.
     assert hot.size() < early + 2_000_000
+    assert_exact(db)
+
+
+def pages_read(conn, statement):
+    conn.execute(statement)
+    plan = value(conn, f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {statement}")[0]["Plan"]
+    return plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
+
+
+def test_reads_skip_a_folded_backlog_that_an_old_snapshot_keeps(db, connect, wait_until):
+    create_live(db, max_lag="1 ms")
+    db.execute("INSERT INTO m SELECT '2025-01-10', i, 0 FROM generate_series(1, 50) i")
+    wait_until_stored(db)
+    usual = pages_read(db, "TABLE v")
+    old = connect()
+    old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+
+    db.execute("SELECT fold.pause('v')")
+    db.execute("INSERT INTO m SELECT '2025-01-10', i % 50, i FROM generate_series(1, 300000) i")
+    backlog = status(db, "pending_bytes")
+    assert pages_read(db, "TABLE v") > backlog / 8192 > 500
+    db.execute("SELECT fold.resume('v')")
+    for _ in range(50):
+        db.execute("INSERT INTO m VALUES ('2025-01-10', '1', 1)")
+        assert value(db, "SELECT fold.wait('v')")
+    assert status(db, "log_bytes") > backlog
+    assert pages_read(db, "TABLE v") < usual + 20
+
+    # The file shrinks behind the last rows that are written.
+    old.execute("COMMIT")
+    db.execute("VACUUM fold_data.log_1")
+    db.execute("INSERT INTO m VALUES ('2025-01-10', '1', 1)")
+    wait_until(lambda: status(db, "log_bytes") < backlog / 4, what="the log to shrink")
     assert_exact(db)
 
 
