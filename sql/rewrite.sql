@@ -38,6 +38,7 @@ CALL ask($$SELECT count(*) FROM m WHERE ts BETWEEN '2025-01-02 03:04' AND '2025-
 CALL ask($$SELECT count(*) FROM m WHERE random() < 2$$);
 CALL ask($$SELECT count(*) FROM m TABLESAMPLE SYSTEM (100)$$);
 CALL ask($$SELECT count(*) FROM m, generate_series(1, 2)$$);
+CALL ask($$SELECT count(*) FROM (SELECT k FROM m) s$$);
 CALL ask($$SELECT max(ts) FROM m$$);
 
 -- All that comes after grouping stays as it is

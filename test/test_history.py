@@ -81,6 +81,47 @@ def test_an_old_snapshot_fails_rather_than_read_a_retired_partition(db, connect,
     assert total(db) == 14
 
 
+def test_an_old_snapshot_fails_if_the_retired_partition_had_no_rows_left(db, connect, january):
+    db.execute("DELETE FROM mp WHERE x = 20")
+    old = begin_old_snapshot(connect)
+    db.execute("DELETE FROM mp_jan")
+    assert value(db, f"SELECT {RETIREMENTS['partition']}") == 0
+
+    with pytest.raises(psycopg.errors.SerializationFailure, match="concurrent retirement"):
+        total(old)
+
+
+def test_a_dump_fails_if_a_partition_is_retired_by_rows_and_then_whole(
+    cluster, dbname, db, connect, january
+):
+    snapshot = value(begin_old_snapshot(connect), "SELECT pg_export_snapshot()")
+    assert [value(db, f"SELECT {RETIREMENTS[way]}") for way in ("rows", "partition")] == [2, 0]
+
+    dump = cluster.run("pg_dump", "--snapshot", snapshot, dbname=dbname, check=False)
+    assert "dump_again_after_retirement" in dump.stderr
+
+
+def test_a_new_view_above_keeps_the_only_other_one_from_going_first(db, connect):
+    """In between, a fold would take the expired rows to be of no use to anybody."""
+    insert(db, 1)
+    db.execute("SELECT fold.create_view('v', %s, keep => '1 day')", [query("m")])
+    db.execute("SELECT fold.create_view('first', 'SELECT sum(s) AS s FROM v')")
+    refresh(db, "first")
+
+    creator = connect()
+    with creator.transaction():
+        creator.execute("SELECT fold.create_view('second', 'SELECT sum(s) AS s FROM v')")
+        db.execute("SET lock_timeout = 1")
+        with pytest.raises(psycopg.errors.LockNotAvailable):
+            db.execute("DROP VIEW first")
+        db.execute("RESET lock_timeout")
+
+    db.execute("DROP VIEW first")
+    insert(db, 2)
+    refresh(db, "second")
+    assert total(db, "second") == 3
+
+
 @pytest.mark.parametrize("options", [[], ["--data-only"]], ids=["whole", "data"])
 def test_a_dump_that_races_a_partition_fails(cluster, dbname, db, connect, january, options):
     snapshot = value(begin_old_snapshot(connect), "SELECT pg_export_snapshot()")
@@ -230,6 +271,26 @@ def test_the_worker_retires_rows_as_they_grow_old(db, wait_until):
     wait_until(lambda: value(db, "SELECT sum(x) FROM m") == 4)
     assert total(db) == 7
     assert value(db, "SELECT rows_retired FROM fold.retention") == 2
+
+
+def test_a_policy_on_a_join_takes_steps_and_then_leaves_writers_alone(db, connect, wait_until):
+    db.execute("""
+        CREATE TABLE d AS SELECT 'a' AS k;
+        INSERT INTO m SELECT '2025-01-01Z', 'a', 1 FROM generate_series(1, 100010);
+        INSERT INTO m VALUES (now() + interval '1 day', 'a', 1)
+    """)
+    create_live(db, definition="SELECT sum(x) AS s FROM m JOIN d USING (k)")
+    db.execute("SELECT fold.retain('m', '1 second', 'ts')")
+
+    wait_until(lambda: value(db, "SELECT rows_retired FROM fold.retention") == 100010)
+    assert value(db, "SELECT count(DISTINCT xmin::text) FROM fold_data.history_1") == 2
+    assert (total(db), value(db, "SELECT fold.verify('v')")) == (100011, 0)
+
+    writer = connect()
+    with writer.transaction():
+        writer.execute("INSERT INTO d VALUES ('b')")
+        began = value(db, "SELECT clock_timestamp()")
+        wait_until(lambda: value(db, "SELECT applied_at > %s FROM fold.retention", began))
 
 
 def test_a_policy_can_spare_a_partition_until_all_of_it_is_old(db, wait_until):

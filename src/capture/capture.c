@@ -13,6 +13,7 @@
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "nodes/primnodes.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
@@ -51,8 +52,7 @@ typedef struct Site
 
 static HTAB *feeders = NULL;
 
-static Oid muted_table = InvalidOid;
-static int muted_depth = 0;
+static Muting *muted = NULL;
 
 PG_FUNCTION_INFO_V1(fold_capture);
 PG_FUNCTION_INFO_V1(fold_capture_flush);
@@ -88,22 +88,42 @@ trigger_depth(void)
 }
 
 /*
- * Until it is called with no table, leave out of the logs what the caller's own statements remove
- * from this one.  What their triggers do is logged as ever.
+ * Until capture_unmute, which must follow an error too, leave out of the logs what the caller's own
+ * statements remove from a table.  What their triggers do is logged as ever.
  */
 void
-capture_mute(Oid table)
+capture_mute(Muting *muting)
 {
-	muted_table = table;
-	if (OidIsValid(table))
-		muted_depth = trigger_depth();
+	muting->depth = trigger_depth();
+	muting->context = CurrentMemoryContext;
+	muting->outer = muted;
+	muted = muting;
+}
+
+void
+capture_unmute(void)
+{
+	muted = muted->outer;
 }
 
 /* For a WHEN clause, or else a trigger's function. */
 bool
 capture_is_muted(Oid table, bool in_trigger)
 {
-	return table == muted_table && trigger_depth() == muted_depth + in_trigger;
+	return muted != NULL && table == muted->table && trigger_depth() == muted->depth + in_trigger;
+}
+
+static void
+note_any_cascade(int log)
+{
+	MemoryContext caller;
+
+	/* Only the server's queries for foreign keys run in this mode. */
+	if (muted == NULL || !InNoForceRLSOperation())
+		return;
+	caller = MemoryContextSwitchTo(muted->context);
+	muted->cascaded_logs = list_append_unique_int(muted->cascaded_logs, log);
+	MemoryContextSwitchTo(caller);
 }
 
 /*
@@ -290,6 +310,8 @@ fold_capture(PG_FUNCTION_ARGS)
 
 	first = !site->queued;
 	site->queued = true;
+	if (first)
+		note_any_cascade(site->added.log);
 	PG_RETURN_BOOL(first);
 }
 

@@ -5,6 +5,8 @@
 #ifndef FOLD_CAPTURE_H
 #define FOLD_CAPTURE_H
 
+#include "nodes/pg_list.h"
+
 /* fold.capture's arguments.  The row's columns follow; for an update, the old and then the new. */
 enum
 {
@@ -14,8 +16,20 @@ enum
 	CAPTURE_FIXED_ARGS
 };
 
+typedef struct Muting
+{
+	Oid table;
+	List *cascaded_logs; /* out: those to which a foreign key's action has added rows */
+
+	/* Private. */
+	int depth;
+	MemoryContext context;
+	struct Muting *outer;
+} Muting;
+
 extern void capture_init(void);
-extern void capture_mute(Oid table);
+extern void capture_mute(Muting *muting);
+extern void capture_unmute(void);
 extern bool capture_is_muted(Oid table, bool in_trigger);
 
 #endif

@@ -12,7 +12,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "storage/lmgr.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "fold/expiry.h"
@@ -32,6 +34,23 @@ expiry_check(const ViewPlan *plan, int64 keep)
 			 errhint("Have one in every grouping set, and in the PARTITION BY of every window.")));
 }
 
+/* One that is dropped before we commit would let a pass delete the rows after all. */
+static bool
+hold_an_upper(int view)
+{
+	ListCell *cell;
+
+	foreach (cell, view_uppers(view))
+	{
+		Oid relid = view_relid(view_shown_as(lfirst_int(cell)));
+
+		if (OidIsValid(relid) && ConditionalLockRelationOid(relid, AccessShareLock) &&
+			SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
+			return true;
+	}
+	return false;
+}
+
 /* A view is about to be put on this one, and needs any rows that have been deleted. */
 void
 expiry_note_upper(int view)
@@ -39,9 +58,11 @@ expiry_note_upper(int view)
 	FoldOptions options;
 	ViewStatus status;
 
+	/* So would a "keep" that is set before then. */
+	LockRelationOid(part_relid(PART_PENDING, view), AccessShareLock);
 	view_options(view, &options);
 	status_read(view, GetActiveSnapshot(), &status);
-	if ((options.keep != 0 || status.kept_for != 0) && view_uppers(view) == NIL)
+	if ((options.keep != 0 || status.kept_for != 0) && !hold_an_upper(view))
 		trust_withdraw(view);
 }
 

@@ -183,6 +183,23 @@ find_column(Relation rel, const HistoryColumn *column)
 	return found - 1;
 }
 
+/* Can the view, as it is now planned, be computed from the table that it has? */
+bool
+history_fits(int view, const ViewPlan *plan)
+{
+	Oid table = part_relid(PART_HISTORY, view);
+	ListCell *cell;
+
+	foreach (cell, history_columns(plan))
+	{
+		HistoryColumn *column = lfirst(cell);
+
+		if (get_atttype(table, get_attnum(table, column->name)) != column->type)
+			return false;
+	}
+	return !plan->recomputed;
+}
+
 static History
 open_history(int view, const ViewPlan *plan, LOCKMODE lockmode)
 {

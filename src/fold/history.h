@@ -26,6 +26,7 @@ typedef struct HistoryColumn
 extern List *history_columns(const ViewPlan *plan);
 extern bool history_exists(int view);
 extern void history_enable_triggers(int view);
+extern bool history_fits(int view, const ViewPlan *plan);
 extern void history_create(int view, const ViewPlan *plan);
 extern void history_create_index(int view, const ViewPlan *plan);
 extern void history_append(int view, GroupSet *groups);

@@ -196,7 +196,7 @@ recompute_check_snapshot(const ViewPlan *plan, Snapshot snapshot, SpanSet bucket
 {
 	Trust trust;
 
-	if (!history_exists(plan->view))
+	if (plan->view == 0)
 		return;
 	trust = trust_read(plan->view, snapshot);
 	if (reach_meets_retirement(plan, &trust, buckets))

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -161,15 +162,68 @@ heirs_catch_up(const Heirs *heirs)
 	}
 }
 
+static bool
+is_joining(const Heirs *heirs, int view)
+{
+	ListCell *cell;
+
+	foreach (cell, heirs->joining)
+	{
+		if (((View *) lfirst(cell))->id == view)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A foreign key has deleted or changed rows that referred to retired ones, and these logs have
+ * that.  Only a view that joins the two tables has kept them.
+ */
+void
+heirs_check_cascade(const Heirs *heirs, List *logs)
+{
+	ListCell *log;
+
+	foreach (log, logs)
+	{
+		ListCell *cell;
+
+		foreach (cell, log_views(lfirst_int(log)))
+		{
+			if (is_joining(heirs, lfirst_int(cell)))
+				continue;
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+				 errmsg("retiring rows of table \"%s\" would change continuous view \"%s\"",
+						get_rel_name(heirs->table),
+						get_rel_name(view_relid(view_shown_as(lfirst_int(cell))))),
+				 errdetail(
+					 "A foreign key deletes or changes rows of table \"%s\" that refer to them.",
+					 get_rel_name(log_source(lfirst_int(log)))),
+				 errhint("Retire those rows first.")));
+		}
+	}
+}
+
+/* A retirement from another of the view's tables may be about to do the same. */
+static void
+ensure_history(const View *view)
+{
+	if (history_exists(view->id))
+		return;
+	LockDatabaseObject(RelationRelationId, part_relid(PART_DEFINITION, view->id), 0, ExclusiveLock);
+	if (!history_exists(view->id))
+		history_create(view->id, view->plan);
+}
+
 static void
 add_to_history(const View *view, const Changes *changes)
 {
 	GroupSet *groups = groups_create(view->plan, maintenance_work_mem, false);
 	RoleSwitch saved;
 
-	if (!history_exists(view->id))
-		history_create(view->id, view->plan);
-
+	ensure_history(view);
 	role_enter(view->owner, &saved);
 	(void) set_config_option("fold.read", "exact", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 							 true, 0, false);

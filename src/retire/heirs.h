@@ -18,6 +18,7 @@ typedef struct Heirs
 
 extern Heirs heirs_of(Oid table);
 extern void heirs_catch_up(const Heirs *heirs);
+extern void heirs_check_cascade(const Heirs *heirs, List *logs);
 extern void heirs_receive(const Heirs *heirs, SignedRows *rows);
 
 #endif

@@ -14,14 +14,17 @@
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 
 #include "capture/capture.h"
 #include "catalog/attempt.h"
@@ -128,6 +131,13 @@ describe_rows(Removal *removal)
 							   RelationGetRelationName(table)),
 						errhint("Use triggers instead.")));
 
+	/* Rows that a policy hid from us would be truncated all the same. */
+	if (check_enable_rls(removal->heirs.table, InvalidOid, true) == RLS_ENABLED)
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("cannot retire rows of table \"%s\" under row-level security",
+							   RelationGetRelationName(table)),
+						errhint("Disable it there, or retire as a role that bypasses it.")));
+
 	initStringInfo(&list);
 	for (int i = 0; i < desc->natts; i++)
 	{
@@ -160,9 +170,11 @@ describe_condition(Removal *removal)
 	removal->condition =
 		psprintf("%s OPERATOR(pg_catalog.<) $1",
 				 quote_identifier(get_attname(retirement->table, retirement->column, false)));
-	removal->parameters = makeParamList(1);
+	removal->parameters = makeParamList(1 + (retirement->limit > 0));
 	removal->parameters->params[0] =
 		(ParamExternData){position_value(retirement->before, type), false, PARAM_FLAG_CONST, type};
+	if (retirement->limit > 0)
+		removal->parameters->params[1] = (ParamExternData){0, true, PARAM_FLAG_CONST, TIDARRAYOID};
 }
 
 static void
@@ -177,10 +189,11 @@ static int64
 execute(const Removal *removal, const char *sql, DestReceiver *receiver)
 {
 	SPIExecuteOptions options = {.params = removal->parameters, .dest = receiver};
+	Muting muting = {removal->heirs.table};
 	volatile int64 count = 0;
 
 	SPI_connect();
-	capture_mute(removal->heirs.table);
+	capture_mute(&muting);
 	PG_TRY();
 	{
 		if (SPI_execute_extended(sql, &options) < 0)
@@ -189,11 +202,36 @@ execute(const Removal *removal, const char *sql, DestReceiver *receiver)
 	}
 	PG_FINALLY();
 	{
-		capture_mute(InvalidOid);
+		capture_unmute();
 	}
 	PG_END_TRY();
+	heirs_check_cascade(&removal->heirs, muting.cascaded_logs);
 	SPI_finish();
 	return count;
+}
+
+static void
+keep_place(TupleTableSlot *slot, void *places)
+{
+	fold_poll();
+	accumArrayResult(places, slot->tts_values[0], false, TIDOID, NULL);
+}
+
+/* Settle which rows a step takes, before it holds up any writer.  False if there are none. */
+static bool
+choose_rows(Removal *removal)
+{
+	ArrayBuildState *places = initArrayResult(TIDOID, CurrentMemoryContext, false);
+
+	execute(removal,
+			psprintf("SELECT ctid FROM ONLY %s WHERE %s LIMIT " INT64_FORMAT, removal->name,
+					 removal->condition, removal->retirement->limit),
+			receiver_create(keep_place, places));
+	removal->condition =
+		psprintf("ctid OPERATOR(pg_catalog.=) ANY ($2) AND %s", removal->condition);
+	removal->parameters->params[1].value = makeArrayResult(places, CurrentMemoryContext);
+	removal->parameters->params[1].isnull = false;
+	return places->nelems > 0;
 }
 
 /* Add to history the rows that the command returns. */
@@ -241,16 +279,8 @@ delete_joined_rows(Removal *removal)
 static void
 delete_rows(Removal *removal)
 {
-	int64 limit = removal->retirement->limit;
-	char *condition = removal->condition;
-
-	if (limit > 0)
-		condition = psprintf(
-			"ctid OPERATOR(pg_catalog.=) ANY (ARRAY(SELECT ctid FROM ONLY %s WHERE %s LIMIT " INT64_FORMAT
-			")) AND %s",
-			removal->name, condition, limit, condition);
 	hand_over(removal, psprintf("DELETE FROM ONLY %s WHERE %s RETURNING %s", removal->name,
-								condition, removal->columns));
+								removal->condition, removal->columns));
 }
 
 /*
@@ -280,7 +310,9 @@ truncate_leaf(Truncation *truncation, const Removal *removal)
 	/* To a pass under way, as to any older snapshot, the rows would vanish. */
 	if (!lock_logs(removal->heirs.logs, true))
 		elog(ERROR, "table %u has lost a log", leaf);
-	foreach (cell, removal->count > 0 ? removal->heirs.logs : NIL)
+
+	/* Even if it has none left: they may have gone since that snapshot. */
+	foreach (cell, removal->heirs.logs)
 	{
 		guard_trip(lfirst_int(cell));
 		trust_note_retirement(lfirst_int(cell),
@@ -401,6 +433,7 @@ int64
 retire_rows(Retirement *retirement)
 {
 	List *truncations = NIL;
+	int64 truncated = 0;
 	int64 count = 0;
 	ListCell *cell;
 
@@ -409,8 +442,18 @@ retire_rows(Retirement *retirement)
 	{
 		Removal *removal = plan_removal(retirement, lfirst_oid(cell));
 
-		if (removal == NULL)
+		if (removal == NULL ||
+			(retirement->limit > 0 && !removal->truncates && !choose_rows(removal)))
 			continue;
+
+		/* Leaves of different sources may be joined, and a pair of rows must count only once. */
+		if (truncations != NIL &&
+			!equal(((Removal *) llast(truncations))->heirs.logs, removal->heirs.logs))
+		{
+			truncated += truncate_leaves(truncations);
+			truncations = NIL;
+		}
+
 		if (removal->truncates)
 			truncations = lappend(truncations, removal);
 		else if (removal->heirs.joining != NIL)
@@ -424,5 +467,5 @@ retire_rows(Retirement *retirement)
 		if (retirement->unfinished)
 			break;
 	}
-	return count + truncate_leaves(truncations);
+	return count + truncated + truncate_leaves(truncations);
 }

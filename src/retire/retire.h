@@ -14,7 +14,7 @@ typedef struct Retirement
 	int64 before;	   /* a position, as in query/timeline.h */
 
 	bool partitions_only; /* spare the rows of a partition that reaches past "before" */
-	int64 limit;		  /* if not 0, stop after about this many rows, or one partition */
+	int64 limit;		  /* if not 0, and with a column: about this many rows, or a partition */
 	bool unfinished;	  /* out: it did */
 } Retirement;
 

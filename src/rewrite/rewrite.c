@@ -164,18 +164,28 @@ rewrite_query(Rewriting *rewriting, Query *query, Oid table)
 		report_unused(table, choice.reasons);
 }
 
+static bool
+is_grouped(const Query *query)
+{
+	return query->hasAggs || query->groupClause != NIL || query->distinctClause != NIL;
+}
+
 static void
-report_other_shape(const Query *query)
+report_other_shape(const Query *query, const char *reason)
 {
 	ListCell *cell;
 
+	check_stack_depth();
 	foreach (cell, query->rtable)
 	{
 		const RangeTblEntry *entry = lfirst_node(RangeTblEntry, cell);
 
 		if (entry->rtekind == RTE_RELATION && table_may_have_views(entry->relid) &&
 			!InSecurityRestrictedOperation())
-			report_reason(entry->relid, "It joins the table before aggregating.");
+			report_reason(entry->relid, reason);
+		else if (entry->rtekind == RTE_SUBQUERY && !is_grouped(entry->subquery))
+			report_other_shape(entry->subquery,
+							   "It reaches the table through a subquery or an ordinary view.");
 	}
 }
 
@@ -213,18 +223,15 @@ visit_query(Query *query, Rewriting *rewriting)
 		}
 	}
 
-	if (!(query->hasAggs || query->groupClause != NIL || query->distinctClause != NIL) ||
-		query->commandType != CMD_SELECT || from == NIL)
+	if (!is_grouped(query) || query->commandType != CMD_SELECT || from == NIL)
 		return;
-	if (list_length(from) > 1 || !IsA(linitial(from), RangeTblRef))
-	{
-		if (rewrite_reports)
-			report_other_shape(query);
-		return;
-	}
-	entry = rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable);
-	if (entry->rtekind == RTE_RELATION)
+	entry = list_length(from) == 1 && IsA(linitial(from), RangeTblRef)
+				? rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable)
+				: NULL;
+	if (entry != NULL && entry->rtekind == RTE_RELATION)
 		rewrite_query(rewriting, query, entry->relid);
+	else if (rewrite_reports)
+		report_other_shape(query, "It joins the table before aggregating.");
 }
 
 static PlannedStmt *

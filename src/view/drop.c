@@ -10,13 +10,18 @@
 #include "catalog/pg_rewrite.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
 
 #include "capture/triggers.h"
+#include "catalog/attempt.h"
 #include "catalog/depends.h"
 #include "catalog/objects.h"
 #include "catalog/role.h"
 #include "catalog/trust.h"
 #include "compat.h"
+#include "fold/history.h"
+#include "query/cache.h"
 #include "view/events.h"
 #include "view/meaning.h"
 #include "view/partitions.h"
@@ -24,6 +29,12 @@
 #include "view/view.h"
 
 #define DROPPED "pg_event_trigger_dropped_objects() WHERE NOT is_temporary AND "
+
+typedef struct Opening
+{
+	int id;
+	const View *view;
+} Opening;
 
 PG_FUNCTION_INFO_V1(fold_ddl_drop);
 
@@ -79,6 +90,37 @@ view_prepare_drop(const DropStmt *drop)
 }
 
 static void
+open_view(void *arg)
+{
+	Opening *opening = arg;
+
+	opening->view = view_open(opening->id);
+}
+
+/* There is no telling any more whose it was, and a store laid out for it is of no use. */
+static void
+on_recipe_drop(int id)
+{
+	Opening opening = {id};
+	Oid definition = part_relid(PART_DEFINITION, id);
+
+	trust_withdraw(id);
+	if (!OidIsValid(definition))
+		return;
+	CacheInvalidateRelcacheByRelid(definition);
+	CommandCounterIncrement();
+
+	if (history_exists(id) && attempt(open_view, &opening) == NULL &&
+		!history_fits(id, opening.view->plan))
+		ereport(ERROR,
+				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				 errmsg("the history of continuous view \"%s\" needs a registered aggregate that "
+						"this would unregister",
+						get_rel_name(view_relid(view_shown_as(id)))),
+				 errhint("Drop that column with fold.alter_view first, or drop the view.")));
+}
+
+static void
 on_views(void)
 {
 	SPITupleTable *events = event_select("SELECT schema_name = '" DATA_SCHEMA
@@ -92,9 +134,26 @@ on_views(void)
 	if (events->numvals > 0)
 		view_drop_leftovers();
 
-	/* There is no telling any more whose it was, and a store laid out for it is of no use. */
 	foreach (cell, recipes ? part_ids(PART_TRUST) : NIL)
-		trust_withdraw(lfirst_int(cell));
+		on_recipe_drop(lfirst_int(cell));
+	SPI_finish();
+}
+
+/* The store still counts the rows that the history had. */
+static void
+on_histories(void)
+{
+	SPITupleTable *events = event_select(
+		"SELECT substr(object_name, 9)::int FROM " DROPPED "schema_name = '" DATA_SCHEMA
+		"' AND object_type = 'table' AND object_name ~ '^history_[0-9]{1,9}$'");
+
+	for (uint64 i = 0; i < events->numvals; i++)
+	{
+		int view = DatumGetInt32(event_column(events, i, 1));
+
+		if (OidIsValid(part_relid(PART_TRUST, view)))
+			trust_withdraw(view);
+	}
 	SPI_finish();
 }
 
@@ -138,6 +197,7 @@ fold_ddl_drop(PG_FUNCTION_ARGS)
 	if (!restore_is_cleaning() && (part_ids(PART_PENDING) != NIL || part_ids(PART_LOG) != NIL))
 	{
 		on_views();
+		on_histories();
 		on_triggers();
 		on_attributes();
 	}
