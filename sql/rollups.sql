@@ -105,6 +105,9 @@ DELETE FROM m WHERE k = 'b' OR x = 2;
 CALL assert_exact(false);
 SELECT * FROM fold.explain('moving');
 SELECT part, note FROM fold.explain('shares');
+SELECT wanted_index, note FROM fold.explain('by_count');
+SELECT part, wanted_index, note FROM fold.check('SELECT count(*) FROM v a JOIN v b ON a.n = b.n + 1');
+SELECT * FROM fold.check('SELECT count(*) FROM (SELECT ROW(k, x) AS pair FROM m GROUP BY 1) s');
 
 -- Ties are broken by the keys, whatever order the rows are stored in.
 CALL define('numbered', 'SELECT b, k, row_number() OVER (ORDER BY n) AS i FROM v');

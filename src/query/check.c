@@ -14,6 +14,7 @@
 #include "catalog/objects.h"
 #include "query/check.h"
 #include "query/limits.h"
+#include "query/levels.h"
 #include "query/obstacle.h"
 #include "query/pin.h"
 
@@ -100,6 +101,22 @@ check_from_item(const RangeTblEntry *entry)
 		query_refuse("LATERAL", NULL, "Use an ordinary join, with the condition in ON.");
 }
 
+static void
+check_storable(const Query *query)
+{
+	ListCell *cell;
+
+	foreach (cell, query->targetList)
+	{
+		TargetEntry *column = lfirst_node(TargetEntry, cell);
+
+		if (!column->resjunk || column->ressortgroupref != 0)
+			CheckAttributeType(column->resjunk ? "GROUP BY" : column->resname,
+							   exprType((Node *) column->expr),
+							   exprCollation((Node *) column->expr), NIL, 0);
+	}
+}
+
 static bool
 check_level(Node *node, void *context)
 {
@@ -112,7 +129,10 @@ check_level(Node *node, void *context)
 		check_clauses((Query *) node);
 		foreach (cell, ((Query *) node)->rtable)
 			check_from_item(lfirst(cell));
-		return query_tree_walker((Query *) node, check_level, context, QTW_IGNORE_JOINALIASES);
+		query_tree_walker((Query *) node, check_level, context, QTW_IGNORE_JOINALIASES);
+		if (query_is_stage((Query *) node))
+			check_storable((Query *) node);
+		return false;
 	}
 	if (IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber)
 		query_refuse("a whole-row reference", NULL,
@@ -144,12 +164,8 @@ check_columns(const Query *query)
 								errmsg("column \"%s\" specified more than once", column->resname),
 								errhint("Give each column its own name with AS.")));
 		}
-
-		if (!column->resjunk || column->ressortgroupref != 0)
-			CheckAttributeType(column->resjunk ? "GROUP BY" : column->resname,
-							   exprType((Node *) column->expr),
-							   exprCollation((Node *) column->expr), NIL, 0);
 	}
+	check_storable(query);
 }
 
 /* Point into the view's query rather than into the call that passed it. */

@@ -4,12 +4,16 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "funcapi.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "catalog/attempt.h"
 #include "catalog/objects.h"
@@ -59,32 +63,94 @@ put_row(FunctionCallInfo fcinfo, const char *const *texts)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-/* A command for each table that has an index on none of these Origins, or NULL. */
-static char *
-wanted_indexes(List *origins)
+/* A store's indexes may be partial, but serve all the same. */
+static bool
+store_is_indexed(int view, AttrNumber column)
+{
+	Relation store = table_open(part_relid(PART_STORE, view), AccessShareLock);
+	bool indexed = false;
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(store))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		indexed |= index->rd_index->indkey.values[0] == column;
+		index_close(index, AccessShareLock);
+	}
+	table_close(store, AccessShareLock);
+	return indexed;
+}
+
+static bool
+is_indexed(const Origin *origin)
+{
+	const Source *source = origin->source;
+	const ViewPlan *draft = source->draft;
+
+	if (source_is_table(source))
+		return source_is_indexed(source->relid, origin->column);
+	if (draft == NULL)
+		return store_is_indexed(source->view, origin->column);
+
+	/* One index will lead with any bucket, and one with the first other key. */
+	return list_member_int(
+		list_truncate(list_copy(draft->index_keys), plan_bucket(draft) != NULL ? 2 : 1),
+		origin->column - 1);
+}
+
+/* Of each source that has an index on none of these Origins, the first. */
+static List *
+unindexed(List *origins)
 {
 	List *done = NIL;
-	char *commands = NULL;
+	List *lacking = NIL;
 	ListCell *cell;
 
 	foreach (cell, origins)
 	{
 		Origin *first = lfirst(cell);
-		Oid table = first->source->relid;
-		bool indexed = !source_is_table(first->source) || list_member_ptr(done, first->source);
-		char *command;
+		bool indexed = list_member_ptr(done, first->source);
 		ListCell *other;
 
 		done = lappend(done, first->source);
 		foreach (other, origins)
 			indexed = indexed || (((Origin *) lfirst(other))->source == first->source &&
-								  source_is_indexed(table, ((Origin *) lfirst(other))->column));
-		if (indexed)
-			continue;
+								  is_indexed(lfirst(other)));
+		if (!indexed)
+			lacking = lappend(lacking, first);
+	}
+	return lacking;
+}
 
-		command = psprintf("CREATE INDEX ON %s (%s)", relation_qualified_name(table),
-						   quote_identifier(get_attname(table, first->column, false)));
-		if (commands == NULL || strstr(commands, command) == NULL)
+/* NULL for a stage, which cannot be given an index. */
+static char *
+index_command(const ViewPlan *plan, const Origin *origin)
+{
+	Oid relid = origin->source->relid;
+	List *names = rt_fetch(origin->source->varno, plan->names)->eref->colnames;
+	const char *column = quote_identifier(strVal(list_nth(names, origin->column - 1)));
+
+	if (source_is_table(origin->source))
+		return psprintf("CREATE INDEX ON %s (%s)", relation_qualified_name(relid), column);
+	if (!OidIsValid(relid))
+		return NULL;
+	return psprintf("SELECT fold.create_index(%s, %s)",
+					quote_literal_cstr(relation_qualified_name(relid)), quote_literal_cstr(column));
+}
+
+/* The commands that would index these Origins, or NULL. */
+static char *
+wanted_indexes(const ViewPlan *plan, List *origins)
+{
+	char *commands = NULL;
+	ListCell *cell;
+
+	foreach (cell, unindexed(origins))
+	{
+		char *command = index_command(plan, lfirst(cell));
+
+		if (command != NULL && (commands == NULL || strstr(commands, command) == NULL))
 			commands = commands == NULL ? command : psprintf("%s; %s", commands, command);
 	}
 	return commands;
@@ -152,7 +218,7 @@ explain_part(FunctionCallInfo fcinfo, const ViewPlan *plan, const PlanAggregate 
 									  : RECOMPUTE " if the row could matter";
 
 	if (recomputed || mergeable)
-		texts[COLUMN_WANTED_INDEX] = wanted_indexes(finding_columns(plan));
+		texts[COLUMN_WANTED_INDEX] = wanted_indexes(plan, finding_columns(plan));
 	texts[COLUMN_NOTE] = note_on(plan, aggregate, recomputed || mergeable);
 	put_row(fcinfo, texts);
 }
@@ -162,24 +228,27 @@ explain_join(FunctionCallInfo fcinfo, const ViewPlan *plan, const Input *join)
 {
 	const char *texts[NUM_COLUMNS] = {NULL, "reversible", JOIN_CHANGES, JOIN_CHANGES};
 	List *origins = NIL;
-	bool has_equality = false;
+	List *compared = NIL;
 	ListCell *cell;
 
 	foreach (cell, pull_var_clause((Node *) join->on, 0))
 	{
 		if (lineage_compared(join, lfirst(cell)) == NULL)
 			continue;
-		has_equality = true;
+		compared = lappend(compared, lfirst(cell));
 		origins = list_concat(origins, lineage_columns(join, lfirst(cell)));
 	}
 
 	texts[COLUMN_PART] = psprintf("%s ON %s", join->kind == INPUT_JOIN ? "JOIN" : "LEFT JOIN",
 								  plan_print(plan, (Node *) make_ands_explicit(join->on), false));
-	texts[COLUMN_WANTED_INDEX] = wanted_indexes(origins);
-	if (!has_equality)
+	texts[COLUMN_WANTED_INDEX] = wanted_indexes(plan, origins);
+	if (compared == NIL)
 		texts[COLUMN_NOTE] =
 			"no column is joined by equality, so a change may read all of the other side";
-	else if (texts[COLUMN_WANTED_INDEX] != NULL)
+	else if (input_vars(join->left, compared) == NIL || input_vars(join->right, compared) == NIL)
+		texts[COLUMN_NOTE] =
+			"one side is joined by an expression, so a change on the other may read all of it";
+	else if (unindexed(origins) != NIL)
 		texts[COLUMN_NOTE] =
 			"without the index, a change on the other side reads all of that table";
 	put_row(fcinfo, texts);
@@ -203,10 +272,17 @@ static void
 explain_windows(FunctionCallInfo fcinfo, const ViewPlan *plan)
 {
 	const char *texts[NUM_COLUMNS] = {NULL, "recomputed", RECOMPUTE_PARTITION, RECOMPUTE_PARTITION};
-	bool partitioned = false;
+	List *origins = finding_columns(plan);
+	const char *note = "the windows share no PARTITION BY, so any change recomputes the whole view";
 
 	for (int i = 0; i < plan->nkeys; i++)
-		partitioned |= plan->keys[i].narrows;
+	{
+		if (plan->keys[i].narrows)
+			note = origins == NIL || unindexed(origins) != NIL
+					   ? "no index finds a partition, so a change reads all the stored groups"
+					   : NULL;
+	}
+	texts[COLUMN_WANTED_INDEX] = wanted_indexes(plan, origins);
 
 	for (int i = 0; i < plan->noutputs; i++)
 	{
@@ -219,9 +295,7 @@ explain_windows(FunctionCallInfo fcinfo, const ViewPlan *plan)
 		texts[COLUMN_NOTE] =
 			plan->outputs[i].order_dependent
 				? "may depend on the order of ties, so fold.verify skips it; add the keys to ORDER BY"
-			: partitioned
-				? NULL
-				: "the windows share no PARTITION BY, so any change recomputes the whole view";
+				: note;
 		put_row(fcinfo, texts);
 	}
 }
