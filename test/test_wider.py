@@ -1,4 +1,4 @@
-"""Joins, chains and windows keep the promises of other views. test_property.py varies the shapes."""
+"""Joins, chains and windows keep the promises of other views."""
 
 import json
 from collections import Counter

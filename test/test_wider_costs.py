@@ -72,7 +72,9 @@ def test_many_updates_of_one_dimension_row_count_as_one(db):
     db.execute("CREATE INDEX ON facts (device)")
     create_paused(db, "v", BY_SITE.format(JOINS[0]))
     db.execute("""
-        DO $$ BEGIN FOR i IN 1..500 LOOP UPDATE devices SET site = i WHERE device = 7; END LOOP; END $$
+        DO $$ BEGIN
+            FOR i IN 1..500 LOOP UPDATE devices SET site = i WHERE device = 7; END LOOP;
+        END $$
     """)
     refresh(db)
     assert value(db, "SELECT rows_folded FROM fold.views") == 2 * PER_DEVICE
@@ -85,7 +87,7 @@ def test_small_change_scans_no_store_of_a_chain_or_a_window(db, key):
         "hourly": f"""
             SELECT fold.bucket('1 hour', ts) AS b, {key} AS k, max(x) AS top
             FROM facts GROUP BY 1, 2""",
-        "daily": "SELECT fold.bucket('1 day', b) AS b, k, max(top) AS top FROM hourly GROUP BY 1, 2",
+        "daily": "SELECT fold.bucket('1 day', b) AS b, k, max(top) FROM hourly GROUP BY 1, 2",
         "steps": "SELECT b, k, top - lag(top) OVER (PARTITION BY k ORDER BY b) AS step FROM hourly",
         "alarm": "SELECT b, k, top + step AS s FROM hourly JOIN steps USING (b, k) WHERE step > 0",
     }

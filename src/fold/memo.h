@@ -26,6 +26,6 @@ typedef struct MemoJoin
 typedef struct Memo Memo;
 
 extern Memo *memo_create(const MemoJoin *join);
-extern void memo_put(const Datum *values, const bool *nulls, int sign, void *memo);
+extern void memo_put(const Datum *values, const bool *nulls, int sign, void *arg);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct Projector Projector;
 
 extern Projector *projector_create(List *vars, List *exprs, List *conditions, RowSink sink,
 								   void *arg);
-extern void projector_put(const Datum *values, const bool *nulls, int sign, void *projector);
+extern void projector_put(const Datum *values, const bool *nulls, int sign, void *arg);
 extern void projector_end(Projector *projector);
 
 #endif

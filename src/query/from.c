@@ -236,10 +236,16 @@ build_view(FromBuilder *builder, const RangeTblEntry *entry, Source *source, Lis
 	Input *input;
 
 	for (int i = 0; i < plan->nresults; i++)
-		names = lappend(names, makeString("key"));
-	for (int i = 0; i < plan->noutputs; i++)
-		lfirst(list_nth_cell(names, plan->outputs[i].column)) =
-			copyObject(list_nth(entry->eref->colnames, i));
+	{
+		char *name = "key";
+
+		for (int output = 0; output < plan->noutputs; output++)
+		{
+			if (plan->outputs[output].column == i)
+				name = pstrdup(strVal(list_nth(entry->eref->colnames, output)));
+		}
+		names = lappend(names, makeString(name));
+	}
 	input = make_source(builder, entry, source, names);
 
 	for (int i = 0; i < plan->noutputs; i++)

@@ -137,7 +137,7 @@ grouping_of(const Splitter *splitter, const GroupingFunc *call)
 	Expr *number =
 		(Expr *) makeVar(1, (AttrNumber) (plan->set_key + 1), INT4OID, -1, InvalidOid, 0);
 	Expr *result = integer(0);
-	int wanted = 1 << (list_length(call->args) - 1);
+	int wanted = (int) ((1U << list_length(call->args)) >> 1);
 	int all_bits = 0;
 	bool in_order = true;
 	ListCell *cell;

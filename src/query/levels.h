@@ -7,7 +7,7 @@
 
 #include "nodes/parsenodes.h"
 
-extern Query *query_in_levels(const Query *query);
+extern Query *query_in_levels(const Query *original);
 
 /*
  * Of its subqueries: are they mentions of one WITH query?  To compare their trees would not do, for
