@@ -34,7 +34,7 @@ SHAPES = {
     "total": "SELECT count(*), sum(drag(x)), min(x), max(x) FROM m",
     "bags": """SELECT k, sum(drag(x)), count(DISTINCT x) AS kinds,
                       percentile_disc(0.5) WITHIN GROUP (ORDER BY x) FROM m GROUP BY k""",
-    "recomputed": "SELECT k, sum(drag(x)), md5(string_agg(x::text, '' ORDER BY x)) FROM m GROUP BY k",
+    "recomputed": "SELECT k, sum(drag(x)), array_agg(x ORDER BY x) FROM m GROUP BY k",
     "join": "SELECT name, sum(drag(x)), max(x) FROM m LEFT JOIN names USING (k) GROUP BY name",
     "rows": "SELECT k, drag(x) % 100 AS y FROM m",
 }
@@ -80,8 +80,9 @@ def test_scan_takes_in_what_is_folded_and_vacuumed_meanwhile(db, connect, shape)
             "UPDATE m SET k = 'moved' WHERE x % 50 = 0",
             "UPDATE names SET name = 'uno' WHERE k = '1'; INSERT INTO names VALUES ('2', 'two')",
             "BEGIN; INSERT INTO m VALUES (now(), 'lost', 1); ROLLBACK",
-            """BEGIN; INSERT INTO m VALUES (NULL, NULL, 17); SAVEPOINT s; DELETE FROM m WHERE k = '2';
-               ROLLBACK TO s; INSERT INTO m VALUES (now(), 'a', 19); COMMIT""",
+            """BEGIN; INSERT INTO m VALUES (NULL, NULL, 17);
+               SAVEPOINT s; DELETE FROM m WHERE k = '2'; ROLLBACK TO s;
+               INSERT INTO m VALUES (now(), 'a', 19); COMMIT""",
             "BEGIN; INSERT INTO m VALUES (now(), 'a', 23); SELECT fold.refresh('v'); COMMIT",
         ]:
             db.execute(change)
@@ -125,7 +126,8 @@ def test_what_cannot_be_logged_during_a_scan_is_not_trusted(db, wait_until):
         (builder,) = wait_for_drag(db)
         began = transaction_start(db, builder)
         db.execute("""
-            ALTER TABLE mp ATTACH PARTITION mp_mar FOR VALUES FROM ('2025-03-01Z') TO ('2025-04-01Z')
+            ALTER TABLE mp ATTACH PARTITION mp_mar
+            FOR VALUES FROM ('2025-03-01Z') TO ('2025-04-01Z')
         """)
         wait_until_stored(db)
         assert transaction_start(db, builder) == began

@@ -195,6 +195,13 @@ stand_by(Worker *worker)
 		   (GetCurrentTimestamp() < worker->busy_at + IDLE_TIME || !pool_leave(NOTHING));
 }
 
+static bool
+may_have_work(const Worker *worker)
+{
+	return worker->agenda.made_at == 0 || worker->news.since != 0 ||
+		   schedule_next(&worker->agenda, DT_NOBEGIN).due != DT_NOEND;
+}
+
 void
 fold_worker_main(Datum database)
 {
@@ -222,9 +229,7 @@ fold_worker_main(Datum database)
 			return;
 		sleep_until(worker.wake_at);
 	}
-	pool_withdraw(worker.news.since != 0 ||
-					  schedule_next(&worker.agenda, DT_NOBEGIN).due != DT_NOEND,
-				  GetCurrentTimestamp() + IDLE_TIME);
+	pool_withdraw(may_have_work(&worker), GetCurrentTimestamp() + IDLE_TIME);
 }
 
 void
