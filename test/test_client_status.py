@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hourly import TABLES, create_live, create_paused, insert, query, refresh, value
+from terminal import Terminal
 
 UNHEALTHY = 3
 
@@ -90,6 +91,17 @@ def test_watch_follows_a_view_as_it_heals(db, pg_fold):
     refresh(db, "frail")
     program.until(lambda: "(2 views)" in program.output)
     program.stop()
+
+
+def test_watch_fits_a_terminal_with_the_unhealthy_first(db, pg_fold):
+    break_view(db)
+    for name in "abcdef":
+        create_paused(db, name)
+    terminal = Terminal(pg_fold, "--watch", command="status")
+    lines = terminal.shows("(8 views, 1 unhealthy, 3 not shown)  q quits")
+    assert len(lines) == 10 and "public.frail: division by zero" in lines
+    terminal.type("q")
+    terminal.ends(UNHEALTHY)
 
 
 def test_mistakes_have_their_own_statuses(db, pg_fold, tmp_path):

@@ -85,6 +85,11 @@ DDL = [
     "DROP VIEW IF EXISTS passing",
     f"""SELECT fold.create_view('passing', '{PASSING}', '20 ms')
         WHERE to_regclass('passing') IS NULL""",
+    f"SELECT fold.alter_view('hourly', $${HOURLY.format('readings')}$$, max_lag => '20 ms')",
+    f"SELECT fold.alter_view('hourly', $${HOURLY.format('readings')} HAVING count(*) > 0$$)",
+    "SELECT fold.alter_view('spread', max_lag => (10 + random() * 40) * interval '1 ms')",
+    "SELECT fold.rebuild('hourly', since => day(random() * 20))",
+    "SELECT fold.rebuild('spread')",
     "SELECT fold.refresh('daily')",
     "SELECT fold.refresh('by_site')",
 ]
@@ -168,13 +173,15 @@ class Load:
         )
 
     def _retire(self, conn: Connection, random: Random) -> None:
-        """A day passes. Old rows are retired by time or by partition, and the oldest is dropped."""
+        """A day passes. Rows are retired in every way, and the oldest partition is dropped."""
         self._add_partition(conn, self.today + 1)
         by_time = f"SELECT fold.retire('readings', day({self.today - 1 - random.random()}))"
         by_partition = f"SELECT fold.retire('day_{self.today - 2}')"
         oldest = f"day_{self.today - DAYS_KEPT}"
         for (rows,) in conn.execute(random.choice([by_time, by_partition])):
             self.run.count("rows retired", rows)
+        if random.random() < 0.3:
+            conn.execute("SELECT fold.retain('readings', now() - day(%s))", [self.today - 1.5])
         with conn.transaction():
             conn.execute("LOCK TABLE readings")
             conn.execute("SELECT fold.retire(p) FROM to_regclass(%s) p WHERE p > 0", [oldest])
