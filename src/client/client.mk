@@ -43,7 +43,9 @@ uninstall: uninstall-client
 
 ifneq ($(with_client),yes)
 client:
+ifeq ($(origin with_client),file)
 	@echo "Building the extension alone: the pg_fold program needs libpq-dev and libjansson-dev."
+endif
 else
 client: $(CLIENT)
 	$(if $(client_note),@echo "$(client_note)")
