@@ -92,6 +92,11 @@ use_sanitizers() {
 	COPT+=" -O1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
 	FOLD_SERVER_PRELOAD=$("${compiler[@]}" -print-file-name=libasan.so)
 	[[ -f $FOLD_SERVER_PRELOAD ]] || die "${compiler[*]} has no libasan.so."
+
+	# If ASan starts only when a library's constructor calls newlocale, it leaves libc's lock taken.
+	"${compiler[@]}" -shared -fPIC -fsanitize=address -Wl,-z,initfirst -o "$stage/asan_first.so" \
+		-x c - <<<'int unused;'
+	FOLD_SERVER_PRELOAD+=" $stage/asan_first.so"
 	export FOLD_SERVER_PRELOAD UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 	export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1
 }
