@@ -37,7 +37,7 @@ static const char status_query[] =
 	" LATERAL (SELECT coalesce(last_error, CASE"
 	"  WHEN state = 'failed' THEN 'failed, for a reason that its owner can see'"
 	"  WHEN late THEN format('changes have waited %s s, and max_lag is %s s',"
-	"   seconds, trim_scale(extract(epoch FROM max_lag))) END) AS trouble) judged"
+	"   seconds, trim_scale(extract(epoch FROM max_lag))) END, warning) AS trouble) judged"
 	" WHERE $2::oid[] = '{}' OR view_name = ANY ($2)"
 	" ORDER BY trouble IS NULL, name COLLATE \"C\"";
 

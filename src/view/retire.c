@@ -45,9 +45,13 @@ enum
 	ARG_PARTITIONS_ONLY,
 };
 
+/* Checking the arguments takes locks too, so it is part of each trial. */
+typedef Retirement (*ArgumentReader)(FunctionCallInfo fcinfo);
+
 typedef struct Trial
 {
-	Retirement *retirement;
+	FunctionCallInfo fcinfo;
+	ArgumentReader read_arguments;
 	int64 rows;
 } Trial;
 
@@ -164,20 +168,22 @@ try_retirement(void *arg)
 {
 	Trial *trial = arg;
 	int level = NewGUCNestLevel();
+	Retirement retirement;
 
 	(void) set_config_option("lock_timeout",
 							 psprintf("%d", Max(DeadlockTimeout / DEADLOCK_SHARE, 1)), PGC_USERSET,
 							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	trial->rows = retire_rows(trial->retirement);
+	retirement = trial->read_arguments(trial->fcinfo);
+	trial->rows = retire_rows(&retirement);
 	AtEOXact_GUC(true, level);
 }
 
 /* Rather than wait for a lock while holding others, which could kill a writer, start over. */
 static int64
-run(Retirement *retirement)
+run(FunctionCallInfo fcinfo, ArgumentReader read_arguments)
 {
 	TimestampTz started = GetCurrentTimestamp();
-	Trial trial = {retirement};
+	Trial trial = {fcinfo, read_arguments};
 	ErrorData *error;
 
 	/* An older snapshot would miss rows that TRUNCATE does not. */
@@ -201,8 +207,8 @@ run(Retirement *retirement)
 	return trial.rows;
 }
 
-Datum
-fold_retire(PG_FUNCTION_ARGS)
+static Retirement
+read_table_and_time(FunctionCallInfo fcinfo)
 {
 	Retirement retirement = {argument_table(fcinfo, "source", "fold.retire()")};
 
@@ -211,11 +217,17 @@ fold_retire(PG_FUNCTION_ARGS)
 	retirement.column = argument_time_column(fcinfo, retirement.table);
 	retirement.before =
 		argument_position(fcinfo, getBaseType(get_atttype(retirement.table, retirement.column)));
-	PG_RETURN_INT64(run(&retirement));
+	return retirement;
 }
 
 Datum
-fold_retire_partition(PG_FUNCTION_ARGS)
+fold_retire(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(run(fcinfo, read_table_and_time));
+}
+
+static Retirement
+read_partition(FunctionCallInfo fcinfo)
 {
 	Retirement retirement = {argument_table(fcinfo, "partition", "fold.retire()")};
 
@@ -225,7 +237,13 @@ fold_retire_partition(PG_FUNCTION_ARGS)
 						errmsg("table \"%s\" is not a partition", get_rel_name(retirement.table)),
 						errhint("Say which rows to retire, as in fold.retire(source, before).")));
 	retire_check(retirement.table);
-	PG_RETURN_INT64(run(&retirement));
+	return retirement;
+}
+
+Datum
+fold_retire_partition(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(run(fcinfo, read_partition));
 }
 
 Datum
