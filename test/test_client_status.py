@@ -82,12 +82,13 @@ def test_view_past_its_deadline_and_the_tolerance_is_late(db, connect, pg_fold, 
     assert re.search(r"public.v: changes have waited [\d.]+ s, and max_lag is 0.001 s", late.output)
 
 
-def test_large_backlog_is_unhealthy_even_while_paused(db, pg_fold):
-    create_paused(db)
-    db.execute("INSERT INTO m SELECT now(), md5(i::text), i FROM generate_series(1, 50000) i")
-    pg_fold("status").finish()
-    options = {"PGOPTIONS": "-c fold.backlog_warning=1MB"}
-    assert "public.v: " in pg_fold("status", env=options).finish(UNHEALTHY).output
+def test_large_backlog_is_unhealthy_even_while_paused(own_cluster, pg_fold_on):
+    cluster = own_cluster(**{"fold.backlog_warning": "64kB"})
+    with cluster.connect() as conn:
+        conn.execute(TABLES)
+        create_paused(conn)
+        conn.execute("INSERT INTO m SELECT now(), md5(i::text), i FROM generate_series(1, 9999) i")
+    assert "public.v: " in pg_fold_on(cluster)("status").finish(UNHEALTHY).output
 
 
 def test_watch_follows_a_view_as_it_heals(db, pg_fold):
