@@ -84,7 +84,9 @@ argument_table(FunctionCallInfo fcinfo, const char *name, const char *command)
 	PreventCommandIfReadOnly(command);
 	argument_required(fcinfo, ARG_TABLE, name);
 	check_table(PG_GETARG_OID(ARG_TABLE));
-	LockRelationOid(PG_GETARG_OID(ARG_TABLE), AccessShareLock);
+
+	/* This also keeps its views from being replaced while they are checked. */
+	LockRelationOid(PG_GETARG_OID(ARG_TABLE), RowExclusiveLock);
 	check_table(PG_GETARG_OID(ARG_TABLE));
 	return PG_GETARG_OID(ARG_TABLE);
 }
