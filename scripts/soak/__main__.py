@@ -6,6 +6,7 @@ worker that does not come back, or growing memory.
 
 import argparse
 import itertools
+import logging
 import random
 import re
 import sys
@@ -72,6 +73,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
     interrupt_on_termination()
+    # It would warn of each rollback that a crash cuts short.
+    logging.getLogger("psycopg").setLevel(logging.ERROR)
     print(f"Soaking for {options.seconds:g} s with --seed={options.seed}", flush=True)
 
     with tempfile.TemporaryDirectory(prefix="pg_fold-soak-") as directory:
