@@ -61,6 +61,11 @@ CALL add(jan('12:00'), 'a', '{1, 5}');
 SELECT fold.refresh('v'), fold.retire('m', '2025-03-01'::timestamptz), fold.rebuild('v'), fold.verify('v');
 SELECT * FROM v ORDER BY b, k;
 
+-- The same query again changes nothing.
+SELECT fold.alter_view('v', by_hour('sum(x) AS s, var_pop(x), min(k) AS low, count(*) FILTER (WHERE x > 1) AS big,
+                                     var_pop(x) * 2 AS twice, count(*) AS n'), priority => 1);
+SELECT build_progress, priority FROM fold.views;
+
 -- A later change knows which states are whole in which groups.
 CALL add(feb('11:00'), 'a', '{2, 6}');
 SELECT fold.alter_view('v', by_hour('avg(x)::int, stddev_pop(x)::int AS sd, fold.median(x), count(*) FILTER (WHERE x > 1)'));

@@ -143,7 +143,9 @@ def test_reads_stay_exact_under_writers_and_the_worker(db, connect):
 
     def write(conn):
         while not done.is_set():
-            conn.execute("INSERT INTO m VALUES (now(), (random() * 5)::int, (random() * 9)::int)")
+            with conn.transaction():
+                conn.execute("INSERT INTO m VALUES (now(), (random() * 5)::int, 1)")
+                assert value(conn, "SELECT sum(s) FROM v") == value(conn, "SELECT count(*) FROM m")
 
     def read(conn):
         while not done.is_set():
@@ -153,9 +155,10 @@ def test_reads_stay_exact_under_writers_and_the_worker(db, connect):
             assert len(set(totals.fetchone())) == 1
 
     with ThreadPoolExecutor() as pool:
-        clients = [pool.submit(work, connect()) for work in (write, read)]
+        writer, reader = connect(), connect()
+        clients = [pool.submit(write, writer), pool.submit(read, reader)]
         try:
-            for definition in (MOVED, FIRST) * 3:
+            for definition in (MOVED, FIRST) * 2:
                 alter(db, definition)
                 assert value(db, "SELECT fold.wait('above')")
                 assert_exact(db, "v", definition)

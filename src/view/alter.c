@@ -64,7 +64,8 @@ alter_query(FunctionCallInfo fcinfo, Query *query)
 
 	lock_options(fcinfo, &options);
 	options_read(fcinfo, &options);
-	replace_query(relid, query, &options);
+	if (!replace_query(relid, query, &options))
+		alter_options(fcinfo);
 }
 
 Datum

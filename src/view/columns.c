@@ -47,12 +47,16 @@ static const ColumnCatalog attachments[] = {
 	{InitPrivsRelationId, InitPrivsObjIndexId},
 };
 
+/* NULL if the relation is gone. */
 TupleDesc
 columns_of(Oid relid)
 {
-	Relation rel = relation_open(relid, AccessShareLock);
-	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(rel));
+	Relation rel = try_relation_open(relid, AccessShareLock);
+	TupleDesc desc;
 
+	if (rel == NULL)
+		return NULL;
+	desc = CreateTupleDescCopy(RelationGetDescr(rel));
 	relation_close(rel, AccessShareLock);
 	return desc;
 }

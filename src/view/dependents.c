@@ -18,7 +18,6 @@
 #include "commands/view.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
-#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -64,17 +63,19 @@ views_reading(Oid relid)
 	return views;
 }
 
-/* From the top down, as readers do.  Hidden definitions are left until passes are locked out. */
-void
-dependents_lock(Oid relid)
+/* From the top down, as readers lock them.  Those who lock a hidden one have other locks first. */
+List *
+dependents_to_lock(Oid relid)
 {
-	List *views = views_reading(relid);
+	List *views = NIL;
+	ListCell *cell;
 
-	for (int i = list_length(views) - 1; i >= 0; i--)
+	foreach (cell, views_reading(relid))
 	{
-		if (part_id(PART_DEFINITION, list_nth_oid(views, i)) == 0)
-			LockRelationOid(list_nth_oid(views, i), AccessExclusiveLock);
+		if (part_id(PART_DEFINITION, lfirst_oid(cell)) == 0)
+			views = lcons_oid(lfirst_oid(cell), views);
 	}
+	return views;
 }
 
 static char *
@@ -150,19 +151,25 @@ check_dependencies(Oid relid, const ColumnMap *map, List *views)
 	table_close(depend, AccessShareLock);
 }
 
+static bool find_in_node(Node *node, Mentions *mentions);
+
 /* This also removes the relation's column aliases, which go by position. */
+static void
+find_mentions(Query *query, Mentions *mentions)
+{
+	mentions->levels = lcons(query, mentions->levels);
+	query_tree_walker(query, find_in_node, mentions,
+					  QTW_IGNORE_JOINALIASES | QTW_EXAMINE_RTES_BEFORE);
+	mentions->levels = list_delete_first(mentions->levels);
+}
+
 static bool
-find_mentions(Node *node, Mentions *mentions)
+find_in_node(Node *node, Mentions *mentions)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-	{
-		mentions->levels = lcons(node, mentions->levels);
-		query_tree_walker((Query *) node, find_mentions, mentions,
-						  QTW_IGNORE_JOINALIASES | QTW_EXAMINE_RTES_BEFORE);
-		mentions->levels = list_delete_first(mentions->levels);
-	}
+		find_mentions((Query *) node, mentions);
 	else if (IsA(node, RangeTblEntry))
 	{
 		RangeTblEntry *entry = (RangeTblEntry *) node;
@@ -184,7 +191,7 @@ find_mentions(Node *node, Mentions *mentions)
 				mentions->names, makeString(get_attname(mentions->relid, var->varattno, false)));
 	}
 	else
-		expression_tree_walker(node, find_mentions, mentions);
+		expression_tree_walker(node, find_in_node, mentions);
 	return false;
 }
 
@@ -295,7 +302,7 @@ dependents_save(Oid relid, const ColumnMap *map)
 		query = stored_query(view);
 		relation_close(view, NoLock);
 
-		find_mentions((Node *) query, &mentions);
+		find_mentions(query, &mentions);
 		if (mentions.whole_row)
 			refuse_moving(relid, describe_view(lfirst_oid(cell)), "uses its whole row");
 		saved = palloc(sizeof(SavedView));

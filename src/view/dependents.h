@@ -9,7 +9,7 @@
 
 #include "view/columns.h"
 
-extern void dependents_lock(Oid relid);
+extern List *dependents_to_lock(Oid relid);
 
 /* Call these before and after columns_replace. */
 extern List *dependents_save(Oid relid, const ColumnMap *map);

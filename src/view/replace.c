@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/datarel.h"
@@ -25,6 +24,7 @@
 #include "query/limits.h"
 #include "view/create.h"
 #include "view/dependents.h"
+#include "view/exclusion.h"
 #include "view/handover.h"
 #include "view/index.h"
 #include "view/replace.h"
@@ -53,23 +53,52 @@ relids_above(Oid relid)
 	return relids;
 }
 
-/* Shut out readers.  They lock from the top down, and so must we. */
+/* That the continuous views, or their stages, read.  Ascending. */
+static List *
+tables_read_by(List *relids)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, relids)
+	{
+		ListCell *part;
+
+		foreach (part, view_with_stages(view_find(lfirst_oid(cell))))
+		{
+			ListCell *log;
+
+			foreach (log, view_logs(lfirst_int(part)))
+				tables = list_append_unique_oid(tables, log_source(lfirst_int(log)));
+		}
+	}
+	list_sort(tables, list_oid_cmp);
+	return tables;
+}
+
+/* Shut out all who use the view as it is.  It may be dropped meanwhile. */
 void
 replace_lock(Oid relid, const Query *query)
 {
 	TupleDesc columns = ExecCleanTypeFromTL(query->targetList);
 	List *locked = NIL;
-	List *wanted;
 
 	/* Whoever we have waited for may have added a view. */
-	while (wanted = lcons_oid(relid, relids_above(relid)),
-		   list_difference_oid(wanted, locked) != NIL)
+	while (view_find(relid) != 0)
 	{
-		if (get_rel_name(relid) != NULL && columns_map(columns_of(relid), columns).moved)
-			dependents_lock(relid);
-		for (int i = list_length(wanted) - 1; i >= 0; i--)
-			LockRelationOid(list_nth_oid(wanted, i), AccessExclusiveLock);
-		locked = wanted;
+		List *continuous = lcons_oid(relid, relids_above(relid));
+		TupleDesc old = columns_of(relid);
+		List *views = NIL;
+		ListCell *cell;
+
+		foreach (cell, continuous)
+			views = lcons_oid(lfirst_oid(cell), views);
+		if (old != NULL && columns_map(old, columns).moved)
+			views = list_concat(dependents_to_lock(relid), views);
+		if (list_difference_oid(views, locked) == NIL)
+			return;
+		exclusion_take(views, tables_read_by(continuous), view_find(relid));
+		locked = views;
 	}
 }
 
@@ -118,13 +147,11 @@ adapt_to_history(Replacement *change)
 	role_leave(&saved);
 }
 
-/* Writers and then passes, in the order of fold.create_view and DROP VIEW.  Returns new tables. */
+/* The rest, such as tables that only the new query reads.  Returns all of its tables. */
 static List *
 lock_tables(const Replacement *change, List *above)
 {
-	List *logs = NIL;
 	List *tables;
-	List *all;
 	RoleSwitch saved;
 	ListCell *cell;
 
@@ -132,25 +159,10 @@ lock_tables(const Replacement *change, List *above)
 	tables = tables_to_capture(change->plan);
 	role_leave(&saved);
 
-	foreach (cell, lcons_oid(change->relid, list_copy(above)))
-	{
-		ListCell *part;
-
-		foreach (part, view_with_stages(view_find(lfirst_oid(cell))))
-			logs = list_concat_unique_int(logs, view_logs(lfirst_int(part)));
-	}
-	all = list_copy(tables);
-	foreach (cell, logs)
-		all = list_append_unique_oid(all, log_source(lfirst_int(cell)));
-	list_sort(all, list_oid_cmp);
-
-	foreach (cell, all)
-	{
-		if (list_member_oid(tables, lfirst_oid(cell)))
-			prepare_table(lfirst_oid(cell));
-		else
-			source_lock_out_writers(lfirst_oid(cell), ShareRowExclusiveLock);
-	}
+	foreach (cell, tables_read_by(lcons_oid(change->relid, list_copy(above))))
+		source_lock_out_writers(lfirst_oid(cell), ShareRowExclusiveLock);
+	foreach (cell, tables)
+		prepare_table(lfirst_oid(cell));
 	if (!lock_out_passes(change->old->id))
 		elog(ERROR, "continuous view %d has no log", change->old->id);
 	return tables;
@@ -210,8 +222,8 @@ replace_upper(Replacement *upper)
 	error_context_stack = callback.previous;
 }
 
-/* The caller has called replace_lock. */
-void
+/* After replace_lock.  False, with nothing done, if the query comes to what the view has. */
+bool
 replace_query(Oid relid, Query *query, const FoldOptions *options)
 {
 	Replacement change = {relid, view_open(view_find(relid)), query, .options = *options};
@@ -224,6 +236,9 @@ replace_query(Oid relid, Query *query, const FoldOptions *options)
 	refuse_cycle(relid, change.plan, above);
 	tables = lock_tables(&change, above);
 	adapt_to_history(&change);
+	if (view_has_query(change.old->id, change.query))
+		return false;
+
 	foreach (cell, above)
 	{
 		int view = view_find(lfirst_oid(cell));
@@ -244,4 +259,5 @@ replace_query(Oid relid, Query *query, const FoldOptions *options)
 	}
 	invalidate_plans(change.plan);
 	wakeup_at_commit(true);
+	return true;
 }

@@ -10,6 +10,6 @@
 #include "catalog/objects.h"
 
 extern void replace_lock(Oid relid, const Query *query);
-extern void replace_query(Oid relid, Query *query, const FoldOptions *options);
+extern bool replace_query(Oid relid, Query *query, const FoldOptions *options);
 
 #endif

@@ -47,30 +47,30 @@ alter_table(Oid table, const char *action, const char *name, Form_pg_attribute l
 static List *
 change_columns(Oid table, List *old_columns, const ColumnMap *map)
 {
+	int *kept = memset(palloc(map->new->natts * sizeof(int)), -1, map->new->natts * sizeof(int));
 	List *columns = NIL;
 	ListCell *cell;
-
-	for (int i = 0; i < map->new->natts; i++)
-		columns = lappend_int(columns, -1);
 
 	foreach (cell, old_columns)
 	{
 		int i = foreach_current_index(cell);
 
 		if (column_is_kept(map, i))
-			lfirst_int(list_nth_cell(columns, map->places[i])) = lfirst_int(cell);
+			kept[map->places[i]] = lfirst_int(cell);
 		else
 			alter_table(table, "DROP",
 						get_attname(table, (AttrNumber) (lfirst_int(cell) + 1), false), NULL);
 	}
-	foreach (cell, columns)
+	for (int i = 0; i < map->new->natts; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(map->new, foreach_current_index(cell));
+		Form_pg_attribute column = TupleDescAttr(map->new, i);
 
-		if (lfirst_int(cell) >= 0)
-			continue;
-		alter_table(table, "ADD", NameStr(column->attname), column);
-		lfirst_int(cell) = get_attnum(table, NameStr(column->attname)) - 1;
+		if (kept[i] < 0)
+		{
+			alter_table(table, "ADD", NameStr(column->attname), column);
+			kept[i] = get_attnum(table, NameStr(column->attname)) - 1;
+		}
+		columns = lappend_int(columns, kept[i]);
 	}
 	return columns;
 }
@@ -96,7 +96,7 @@ republish(int old, const View *new, const ColumnMap *map)
 	old_columns = published_columns(old);
 	published_unlink(old);
 	columns = change_columns(table, old_columns, map);
-	if (list_difference_int(columns, old_columns) != NIL)
+	if (map->moved || map->new->natts > map->old->natts)
 		publish_ensure_identity(table, map->new);
 	published_link(new->id, new->plan, table, columns);
 	published_note_stray(new->id);

@@ -24,6 +24,8 @@ step prepared		{ EXECUTE totals; }
 step end			{ COMMIT; }
 
 session owner
+setup				{ SET deadlock_timeout = '10 min'; }
+step impatient		{ SET deadlock_timeout = '100 ms'; }
 step begin			{ BEGIN; }
 step alter			{ SELECT fold.alter_view('v', 'SELECT sum(y) AS t, sum(x) AS s, fold.bucket(10, k) AS k FROM m GROUP BY 3'); }
 step option			{ SELECT fold.alter_view('v', priority => 1); }
@@ -33,6 +35,8 @@ step commit			{ COMMIT; }
 step rollback		{ ROLLBACK; }
 
 session other
+setup				{ SET deadlock_timeout = '10 min'; }
+step other_read		{ SELECT k, s FROM v ORDER BY k; }
 step other_begin	{ BEGIN; }
 step insert			{ INSERT INTO m VALUES (22, 8, 80); }
 step other_commit	{ COMMIT; }
@@ -56,6 +60,9 @@ permutation begin alter read rollback
 permutation snapshot read_plain alter read end
 permutation other_begin insert alter other_commit fold read
 permutation begin alter insert commit fold read
+
+# A writer that goes on to read the view is let through, and nobody deadlocks.
+permutation impatient other_begin insert alter other_read(*) other_commit read
 
 # Commands that have waited find the view's new parts.
 permutation begin alter fold commit read
