@@ -41,8 +41,8 @@ typedef struct Options
 	bool drop_slot;
 	char *duration;
 	char *interval;
-	bool watch;
 	char *tolerance;
+	bool watch;
 	bool no_loop;
 
 	char *kafka;
