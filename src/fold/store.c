@@ -490,11 +490,13 @@ put_copies(Store *store, TupleTableSlot *stored, const Row *row)
 	int64 before = stored != NULL ? DatumGetInt64(stored->tts_values[column]) : 1;
 	int64 after = row != NULL ? DatumGetInt64(row->values[column]) : 1;
 
-	for (int64 copy = before; copy > after; copy--)
+	for (int64 copy = before; stored != NULL && copy > after; copy--)
 	{
 		fold_poll();
 		put_row(store, find_copy(store, stored->tts_values, stored->tts_isnull, copy), NULL);
 	}
+	if (row == NULL)
+		return;
 	for (int64 copy = before + 1; copy <= after; copy++)
 	{
 		fold_poll();
@@ -504,7 +506,7 @@ put_copies(Store *store, TupleTableSlot *stored, const Row *row)
 	}
 
 	/* A rebuild can find that a group has expired, or come back. */
-	if (stored == NULL || row == NULL || store->plan->closed_column < 0 ||
+	if (stored == NULL || store->plan->closed_column < 0 ||
 		stored->tts_isnull[store->plan->closed_column] == row->nulls[store->plan->closed_column])
 		return;
 	for (int64 copy = 2; copy <= Min(before, after); copy++)
