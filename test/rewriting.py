@@ -112,7 +112,7 @@ MERGERS = {
     "bit_xor(i)": "bit_xor({})",
     "fold.stats(x)": "fold.merge({})",
 }
-FIELDS = ("hour", "dow", "day", "week", "isoyear", "month", "year", "epoch", "timezone")
+FIELDS = ("hour", "dow", "day", "week", "isoyear", "month", "year", "epoch")
 FILTERS = ("i > 10", "d IN (0, 1, 2)", "x IS NOT NULL")
 
 
@@ -282,7 +282,8 @@ class Scenario:
             coarser = self.buckets[view.bucket :] if rng.random() < 0.9 else self.buckets
             keys.insert(0, rng.choice((self.buckets[view.bucket], rng.choice(coarser))))
         if self.type.startswith("timestamp") and rng.random() < 0.12:
-            keys.append(f"extract({rng.choice(FIELDS)} FROM ts)")
+            fields = (*FIELDS, "timezone") if self.type == "timestamptz" else FIELDS
+            keys.append(f"extract({rng.choice(fields)} FROM ts)")
         if rng.random() < 0.15:
             keys = [*([] if view.bucket is None else [self.buckets[view.bucket]]), *view.keys]
 
