@@ -126,7 +126,10 @@ choose_heirs(List *handovers, int view, List *plans)
 			handover->place = foreach_current_index(plan);
 		}
 		if (best->likeness != ALIKE)
+		{
 			refuse_unlike(view, handover);
+			pg_unreachable();
+		}
 		taken = bms_add_member(taken, handover->place);
 	}
 }
