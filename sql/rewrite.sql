@@ -209,6 +209,18 @@ INSERT INTO mp VALUES (jan('10:00'), 'a', 1), (feb('10:00'), 'a', 2), (feb('10:4
 CALL define('parted', hourly('mp'));
 CALL ask($$SELECT sum(x) FROM mp WHERE ts < '2025-02-10 10:30'$$);
 CALL ask('SELECT sum(x) FROM ONLY mp');
+
+-- The ranges that we add must not cost a default partition its rows, in a query or in a fold
+CREATE TABLE dp (LIKE mp) PARTITION BY RANGE (ts);
+CREATE TABLE dp_new PARTITION OF dp FOR VALUES FROM ('2025-02-10 10:10Z') TO (MAXVALUE);
+CREATE TABLE dp_rest PARTITION OF dp DEFAULT;
+INSERT INTO dp VALUES (jan('10:40'), 'a', 1), (jan('10:50'), 'a', 16), (jan('12:00'), 'a', 2),
+                      (feb('10:05'), 'a', 4), (feb('10:20'), 'a', 8), (feb('10:40'), 'a', 32);
+CALL define('timed', hourly('dp WHERE ts IS NOT NULL', 'max(x) AS top'));
+CALL ask($$SELECT sum(x) FROM dp WHERE ts IS NOT NULL AND ts > '2025-01-10 10:30' AND ts < '2025-02-10 10:30'$$);
+DELETE FROM dp WHERE x > 8;
+CALL compare('timed');
+
 CALL ask('SELECT sum(x) FROM mp_jan');
 CALL ask('SELECT count(*) FROM ONLY n');
 PREPARE only_n AS SELECT count(*) FROM ONLY n;

@@ -75,6 +75,36 @@ null_test(Expr *expr, NullTestType type)
 	return (Expr *) test;
 }
 
+/* The same condition, in a form that neither an index scan nor partition pruning will use. */
+Expr *
+as_filter(Expr *condition)
+{
+	BooleanTest *test = makeNode(BooleanTest);
+
+	test->arg = condition;
+	test->booltesttype = IS_TRUE;
+	test->location = -1;
+	return (Expr *) test;
+}
+
+/*
+ * For a user's conditions, when we are to add an OR of ranges.  Given that and IS NOT NULL on the
+ * partition key, some minor releases (15.18 among them) wrongly prune the default partition.
+ */
+List *
+hide_not_null(List *conditions)
+{
+	ListCell *cell;
+
+	conditions = list_copy(conditions);
+	foreach (cell, conditions)
+	{
+		if (IsA(lfirst(cell), NullTest) && lfirst_node(NullTest, cell)->nulltesttype == IS_NOT_NULL)
+			lfirst(cell) = as_filter(lfirst(cell));
+	}
+	return conditions;
+}
+
 /* The value is not evaluated unless the condition is true. */
 Expr *
 null_unless(Expr *condition, Expr *value)

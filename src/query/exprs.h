@@ -14,6 +14,8 @@ extern Var *var_like(int varno, int attno, const void *expr);
 extern Expr *builtin_call(Oid function, List *args);
 extern Expr *equals_any(Expr *expr, Oid equality, Oid type, Datum *values, int count);
 extern Expr *null_test(Expr *expr, NullTestType type);
+extern Expr *as_filter(Expr *condition);
+extern List *hide_not_null(List *conditions);
 extern Expr *null_unless(Expr *condition, Expr *value);
 
 extern Expr *without_relabeling(Expr *expr);

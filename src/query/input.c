@@ -185,8 +185,12 @@ select_source(const Source *source, Oid owner, const InputAccess *access, List *
 	else
 	{
 		select_from_relation(query, source->relid, source->inherit, owner, source->mentioned);
-		if (access->restricted && get_rel_relkind(source->relid) == RELKIND_PARTITIONED_TABLE)
-			select_where(query, list_make1(in_partitions(access->partitions)));
+		if (get_rel_relkind(source->relid) == RELKIND_PARTITIONED_TABLE)
+		{
+			conditions = hide_not_null(conditions);
+			if (access->restricted)
+				select_where(query, list_make1(in_partitions(access->partitions)));
+		}
 	}
 	select_where(query, renumber_vars(conditions, source->varno));
 	select_targets(query, renumber_vars(exprs, source->varno));

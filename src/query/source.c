@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -289,7 +290,10 @@ source_groups_query(const ViewPlan *plan, const InputAccess *access, List *condi
 		query = select_create();
 		select_from_subquery(query, rows);
 	}
-	select_where(query, list_concat_copy(plan->filter, conditions));
+	conditions = list_concat_copy(plan->filter, conditions);
+	if (plan->table == NULL || get_rel_relkind(plan->table->relid) == RELKIND_PARTITIONED_TABLE)
+		conditions = hide_not_null(conditions);
+	select_where(query, conditions);
 
 	for (int i = 0; i < plan->nkeys; i++)
 		select_target(&query->targetList, plan->keys[i].expr);

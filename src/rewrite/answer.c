@@ -190,18 +190,6 @@ part_from_view(const Match *match, List *like, const Share *share)
 	return query;
 }
 
-/* Keeps the planner from taking a bound for the range to scan. */
-static Expr *
-as_filter(Expr *condition)
-{
-	BooleanTest *test = makeNode(BooleanTest);
-
-	test->arg = condition;
-	test->booltesttype = IS_TRUE;
-	test->location = -1;
-	return (Expr *) test;
-}
-
 /* NIL if no row is left to the table. */
 static List *
 table_conditions(const Question *question, List *levels)
@@ -237,7 +225,7 @@ table_conditions(const Question *question, List *levels)
 											 ? as_filter(condition->written)
 											 : condition->written);
 	}
-	return conditions;
+	return hide_not_null(conditions);
 }
 
 static void
