@@ -50,7 +50,7 @@ class Rewriting:
             CREATE TABLE devices AS SELECT id, id % 7 AS site FROM generate_series(1, {DEVICES}) id;
             ALTER TABLE devices ADD PRIMARY KEY (id);
             CREATE TABLE history AS
-            SELECT timestamptz '2026-01-01 09:41:07' + i * interval '720 hours' / {rows} AS ts,
+            SELECT timestamptz '2026-01-01 09:41:07' + interval '720 hours' / {rows} * i AS ts,
                    i % {DEVICES} AS device, round(random() * 10000) / 100 AS value
             FROM generate_series(0, {rows * 32 // 30}) i;
             CREATE INDEX ON history (ts);
