@@ -13,6 +13,7 @@ from bench.workload import DEVICES, FOLD_BUCKET, QUERY, Timings, WrongResult
 from scripts.cluster import Cluster, Settings
 from scripts.waiting import wait_until
 
+WAL_FILES = 16
 MAX_LAG = 0.1
 ROWS_A_SECOND = 50_000
 ROWS_A_COMMIT = 500
@@ -36,7 +37,14 @@ class Latency:
         self.rates: list[float] = []
         self.conn.execute("CREATE EXTENSION pg_fold")
 
+    def _recycle_wal(self) -> None:
+        """As a running server has. Filling a new WAL file with zeroes stalls every commit."""
+        for _ in range(WAL_FILES):
+            self.conn.execute("SELECT pg_logical_emit_message(true, '', ''), pg_switch_wal()")
+        self.conn.execute("CHECKPOINT")
+
     def round(self, commits: int) -> Timings:
+        self._recycle_wal()
         self.conn.execute("CREATE TABLE readings (ts timestamptz, device int, value float8)")
         self.conn.execute("CREATE INDEX ON readings (ts)")
         query = QUERY.format(bucket=FOLD_BUCKET.format(unit="minute"), table="readings")
@@ -120,7 +128,7 @@ def _arrivals(readings: list[Reading]) -> Iterator[float]:
 
 def run(settings: Settings, rows: int, rounds: int) -> None:
     commits = max(rows // ROWS_A_COMMIT, 1)
-    with Cluster({**settings, "wal_level": "logical"}) as cluster:
+    with Cluster({**settings, "wal_level": "logical", "min_wal_size": "1GB"}) as cluster:
         latency = Latency(cluster)
         timings = [latency.round(commits) for _ in range(rounds)]
     print(
