@@ -8,11 +8,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
 #include "parser/parse_clause.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "query/calls.h"
 #include "query/select.h"
@@ -136,7 +139,8 @@ ignores_frame(Oid function)
 		case F_LEAD_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE:
 			return true;
 		default:
-			return false;
+			return get_func_prokind(function) == PROKIND_WINDOW &&
+				   get_func_namespace(function) == get_namespace_oid("fold", false);
 	}
 }
 

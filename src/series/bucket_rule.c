@@ -12,10 +12,6 @@
 #include "series/bucket_rule.h"
 #include "series/zone.h"
 
-#define WIDTH_ARG 0
-#define ZONE_ARG 2
-#define ORIGIN_ARG 3
-#define SHIFT_ARG 4
 #define INTEGER_ORIGIN_ARG 2
 #define INTEGER_SHIFT_ARG 3
 
@@ -59,10 +55,10 @@ parse_integer_rule(const NullableDatum *args, BucketRule *rule)
 	const NullableDatum *origin = &args[INTEGER_ORIGIN_ARG];
 	int64 width;
 
-	if (args[WIDTH_ARG].isnull || args[INTEGER_SHIFT_ARG].isnull)
+	if (args[BUCKET_WIDTH_ARG].isnull || args[INTEGER_SHIFT_ARG].isnull)
 		return BUCKET_RULE_NULL;
 
-	width = DatumGetInt64(args[WIDTH_ARG].value);
+	width = DatumGetInt64(args[BUCKET_WIDTH_ARG].value);
 	if (width <= 0)
 		return BUCKET_WIDTH_NOT_POSITIVE;
 
@@ -138,30 +134,30 @@ parse_time_rule(Oid type, const NullableDatum *args, BucketRule *rule)
 	int64 origin;
 	long offset;
 
-	if (args[WIDTH_ARG].isnull || args[SHIFT_ARG].isnull ||
-		(type == TIMESTAMPTZOID && args[ZONE_ARG].isnull))
+	if (args[BUCKET_WIDTH_ARG].isnull || args[BUCKET_SHIFT_ARG].isnull ||
+		(type == TIMESTAMPTZOID && args[BUCKET_ZONE_ARG].isnull))
 		return BUCKET_RULE_NULL;
 
-	status = parse_width(DatumGetIntervalP(args[WIDTH_ARG].value), unit, &width);
+	status = parse_width(DatumGetIntervalP(args[BUCKET_WIDTH_ARG].value), unit, &width);
 	if (status == BUCKET_RULE_OK)
-		status = parse_shift(DatumGetIntervalP(args[SHIFT_ARG].value), unit, width, &shift);
+		status = parse_shift(DatumGetIntervalP(args[BUCKET_SHIFT_ARG].value), unit, width, &shift);
 	if (status != BUCKET_RULE_OK)
 		return status;
 
-	if (!args[ZONE_ARG].isnull)
+	if (!args[BUCKET_ZONE_ARG].isnull)
 	{
 		if (type != TIMESTAMPTZOID)
 			return BUCKET_ZONE_UNWANTED;
-		rule->zone = find_zone(args[ZONE_ARG].value);
+		rule->zone = find_zone(args[BUCKET_ZONE_ARG].value);
 		if (rule->zone == NULL)
 			return BUCKET_ZONE_UNKNOWN;
 	}
 
-	if (args[ORIGIN_ARG].isnull)
+	if (args[BUCKET_ORIGIN_ARG].isnull)
 		origin = width.months != 0 ? 0 : FIRST_MONDAY * units_per_day;
 	else
 	{
-		origin = bucket_value_from_datum(type, args[ORIGIN_ARG].value);
+		origin = bucket_value_from_datum(type, args[BUCKET_ORIGIN_ARG].value);
 		if (origin < rule->min || origin > rule->max)
 			return BUCKET_ORIGIN_INFINITE;
 		if (rule->zone != NULL)
@@ -217,64 +213,66 @@ bucket_rule_check(BucketRuleStatus status, Oid type, const NullableDatum *args)
 		case BUCKET_WIDTH_OUT_OF_RANGE:
 			ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 							errmsg("bucket width \"%s\" is out of range",
-								   show(width_type, args[WIDTH_ARG])),
+								   show(width_type, args[BUCKET_WIDTH_ARG])),
 							errhint("Use a finite width of less than 292,000 years.")));
 			break;
 		case BUCKET_WIDTH_NOT_POSITIVE:
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("bucket width \"%s\" is not positive",
-								   show(width_type, args[WIDTH_ARG])),
+								   show(width_type, args[BUCKET_WIDTH_ARG])),
 							errhint("Use a width greater than zero.")));
 			break;
 		case BUCKET_WIDTH_MIXED:
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("bucket width \"%s\" mixes months with days or time",
-								   show(width_type, args[WIDTH_ARG])),
+								   show(width_type, args[BUCKET_WIDTH_ARG])),
 							errhint("Use either months and years, or weeks and smaller units.")));
 			break;
 		case BUCKET_WIDTH_NOT_DAYS:
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("bucket width \"%s\" is not a whole number of days",
-								   show(width_type, args[WIDTH_ARG])),
+								   show(width_type, args[BUCKET_WIDTH_ARG])),
 							errhint("Use whole days for a date, or cast it to timestamp.")));
 			break;
 		case BUCKET_SHIFT_OUT_OF_RANGE:
 			ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 							errmsg("bucket shift \"%s\" is out of range",
-								   show(INTERVALOID, args[SHIFT_ARG])),
+								   show(INTERVALOID, args[BUCKET_SHIFT_ARG])),
 							errhint("Use a finite shift of less than 292,000 years.")));
 			break;
 		case BUCKET_SHIFT_HAS_MONTHS:
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("bucket shift \"%s\" has months, but width \"%s\" has none",
-							show(INTERVALOID, args[SHIFT_ARG]), show(width_type, args[WIDTH_ARG])),
+							show(INTERVALOID, args[BUCKET_SHIFT_ARG]),
+							show(width_type, args[BUCKET_WIDTH_ARG])),
 					 errhint("Give the shift in days or smaller units, or give an origin.")));
 			break;
 		case BUCKET_SHIFT_NOT_DAYS:
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("bucket shift \"%s\" is not a whole number of days",
-								   show(INTERVALOID, args[SHIFT_ARG])),
+								   show(INTERVALOID, args[BUCKET_SHIFT_ARG])),
 							errhint("Use whole days for a date, or cast it to timestamp.")));
 			break;
 		case BUCKET_ORIGIN_INFINITE:
-			ereport(ERROR,
-					(errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-					 errmsg("bucket origin \"%s\" is not finite", show(type, args[ORIGIN_ARG])),
-					 errhint("Give the start of any one bucket.")));
+			ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+							errmsg("bucket origin \"%s\" is not finite",
+								   show(type, args[BUCKET_ORIGIN_ARG])),
+							errhint("Give the start of any one bucket.")));
 			break;
 		case BUCKET_ZONE_UNKNOWN:
-			ereport(ERROR,
-					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					 errmsg("time zone \"%s\" not recognized", show(TEXTOID, args[ZONE_ARG])),
-					 errhint("Use a name from pg_timezone_names, such as \"Europe/Berlin\", not an "
-							 "abbreviation.")));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("time zone \"%s\" not recognized", show(TEXTOID, args[BUCKET_ZONE_ARG])),
+				 errhint("Use a name from pg_timezone_names, such as \"Europe/Berlin\", not an "
+						 "abbreviation.")));
 			break;
 		case BUCKET_ZONE_UNWANTED:
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("cannot bucket a value of type %s in time zone \"%s\"",
-							format_type_be(type), show(TEXTOID, args[ZONE_ARG])),
+							format_type_be(type), show(TEXTOID, args[BUCKET_ZONE_ARG])),
 					 errhint("Leave out the time zone, or first convert the value to timestamp "
 							 "with time zone.")));
 			break;

@@ -12,7 +12,11 @@
 #include "series/ruler.h"
 
 /* Times and dates take (width, value, timezone, origin, shift); integers have no timezone. */
+#define BUCKET_WIDTH_ARG 0
 #define BUCKET_VALUE_ARG 1
+#define BUCKET_ZONE_ARG 2
+#define BUCKET_ORIGIN_ARG 3
+#define BUCKET_SHIFT_ARG 4
 #define BUCKET_MAX_ARGS 5
 
 typedef struct BucketRule
