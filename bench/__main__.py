@@ -1,80 +1,73 @@
-"""Measure what a view costs writers, and how fast it folds and reads, as ratios within one run."""
+"""Measure pg_fold, and any peers that are installed, as ratios within one run."""
 
 import argparse
 import sys
+import tempfile
+import time
+from pathlib import Path
 
-import psycopg
+from bench import report
+from bench.measures import Results
+from bench.parts import PARTS
+from bench.run import FULL_ROWS, Run
+from scripts.cluster import interrupt_on_termination
 
-from bench import decoding, joins, latency, report, rewriting
-from bench.groups import NEW_VALUES, Groups
-from bench.workload import DEVICES, WIDTHS, Timings, Workload, WrongResult
-from scripts.cluster import Cluster, ClusterError, Settings, interrupt_on_termination
-
-# Durable as in production. All data stays in memory, and no housekeeping falls inside a timed step.
-SETTINGS: Settings = {
-    "autovacuum": "off",
-    "checkpoint_timeout": "1h",
-    "max_parallel_workers_per_gather": 0,
-    "max_wal_size": "8GB",
-    "shared_buffers": "1GB",
-    "work_mem": "256MB",
-}
+LEAST_ROWS = 10_000
 
 
-def positive(text: str) -> int:
-    if (number := int(text)) < 1:
-        raise ValueError(text)
-    return number
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=...", description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (all)")
+    add("--rows", type=int, default=FULL_ROWS, help="which all sizes follow (%(default)s)")
+    add("--rounds", type=int, help="(as many as each part can afford)")
+    add("--no-peers", action="store_true", help="leave out TimescaleDB and pg_ivm")
+    add("--results", type=Path, default=Path("build/bench"), metavar="DIR", help="(%(default)s)")
+    add("--report", action="store_true", help="run nothing, and report the saved results")
+    add("--details", action="store_true", help="also print the figures behind the ratios")
+    args = parser.parse_args()
+    if unknown := [name for name in args.parts if name not in PARTS]:
+        parser.error(f"there is no part {unknown[0]}; choose from {', '.join(PARTS)}")
+    if args.rows < LEAST_ROWS:
+        parser.error(f"--rows must be at least {LEAST_ROWS}")
+    if args.rounds is not None and args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return args
 
 
-def run(cluster: Cluster, rows: int, rounds: int) -> None:
-    print(report.hardware())
-    workload = Workload(cluster, rows)
-    print(f"PostgreSQL {workload.conn.info.parameter_status('server_version')}")
-    print(", ".join(f"{name} = {value}" for name, value in SETTINGS.items()))
-    print(f"{rows:,} rows, {DEVICES:,} devices, {rounds} rounds after one to warm up", flush=True)
-
-    workload.round("hour", bare_first=True)
-    results: dict[str, list[Timings]] = {unit: [] for unit in WIDTHS}
-    for number in range(rounds):
-        for unit in WIDTHS:
-            results[unit].append(workload.round(unit, bare_first=number % 2 == 0))
-        print(f"round {number + 1} of {rounds} done", file=sys.stderr)
-
-    for unit, timings in results.items():
-        print(f"\nBy {unit} and device: {workload.groups(unit):,} groups, verified in every round")
-        print(report.table(timings))
-
-    print(f"\nfold.stats of all the values: {workload.stats_bytes} bytes (mark: under 80)")
-
-    small, large = max(rows // 200, 1), max(rows // 2, 1)
-    groups = Groups(cluster, small, large)
-    timings = [groups.round() for _ in range(5 * rounds)]
-    groups.verify()
-    print(f"\nDistinct count, median and mode: {NEW_VALUES} values into {large:,} and {small:,}")
-    print(report.table(timings))
-
-    rewriting.run(cluster, 5 * rows, rounds)
+def run_parts(paths: dict[str, Path], args: argparse.Namespace) -> None:
+    args.results.mkdir(parents=True, exist_ok=True)
+    # The servers may run as another user, for whom TMPDIR could be closed.
+    with tempfile.TemporaryDirectory(prefix="pg_fold-bench-", dir="/tmp") as scratch:
+        Path(scratch).chmod(0o755)
+        for name, path in paths.items():
+            results = Results(args.rows, report.machine())
+            run = Run(results, Path(scratch), args.rounds, not args.no_peers)
+            start = time.monotonic()
+            with run.attempt(name):
+                PARTS[name].run(run)
+            results.seconds = time.monotonic() - start
+            results.save(path)
+            outcome = "FAILED" if results.failures else f"{results.checks} checks passed"
+            print(f"{name}: {results.seconds:.0f} s, {outcome}", file=sys.stderr)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="make bench ARGS=...", description=__doc__)
-    parser.add_argument("--rows", type=positive, default=2_000_000, help="(%(default)s)")
-    parser.add_argument("--rounds", type=positive, default=6, help="(%(default)s)")
-    args = parser.parse_args()
+    args = parse_arguments()
+    paths = {name: args.results / f"{name}.json" for name in args.parts or PARTS}
     interrupt_on_termination()
     try:
-        with Cluster(SETTINGS) as cluster:
-            run(cluster, args.rows, args.rounds)
-        joins.run(SETTINGS, args.rows, args.rounds)
-        decoding.run(SETTINGS, max(args.rows // 20, 1), args.rounds)
-        latency.run(SETTINGS, args.rows // 4, args.rounds)
-    except (ClusterError, WrongResult, psycopg.Error) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
+        if not args.report:
+            run_parts(paths, args)
     except KeyboardInterrupt:
         return 130
-    return 0
+
+    saved = [(PARTS[name], Results.load(path)) for name, path in paths.items() if path.exists()]
+    if not saved:
+        print(f"bench: there are no results in {args.results}", file=sys.stderr)
+        return 1
+    print(report.markdown(saved, args.details))
+    return int(any(results.failures for _, results in saved))
 
 
 sys.exit(main())

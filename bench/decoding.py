@@ -4,9 +4,10 @@ import time
 
 import psycopg
 
-from bench import report
-from bench.workload import DEVICES, FOLD_BUCKET, QUERY, Timings, WrongResult
-from scripts.cluster import Cluster, Settings
+from bench.measures import Figures, Measure
+from bench.run import Part, Run, in_turn
+from bench.workload import DEVICES, FOLD_BUCKET, MINUTE, Workload, create_paused_view
+from scripts.cluster import Cluster
 
 # A message a row, with names and values only, like ours.
 WAL2JSON_OPTIONS = ["format-version", "2", "include-types", "false"]
@@ -15,15 +16,12 @@ WAL2JSON_OPTIONS = ["format-version", "2", "include-types", "false"]
 class Decoding:
     """Each group of a view is inserted and then updated, and so is each row of a copy of it."""
 
-    def __init__(self, cluster: Cluster, groups: int) -> None:
+    def __init__(self, run: Run, cluster: Cluster, groups: int) -> None:
+        self.run = run
         self.conn = cluster.connect()
         self.changes = 2 * groups
-        self.conn.execute("CREATE EXTENSION pg_fold")
-        self.conn.execute("CREATE TABLE readings (ts timestamptz, device int, value float8)")
-        query = QUERY.format(bucket=FOLD_BUCKET.format(unit="minute"), table="readings")
-        with self.conn.transaction():
-            self.conn.execute("SELECT fold.create_view('summary', %s)", [query])
-            self.conn.execute("SELECT fold.pause('summary'), fold.refresh('summary')")
+        self.conn.execute(Workload().table())
+        create_paused_view(self.conn, "summary", Workload(MINUTE).query(FOLD_BUCKET))
         self.conn.execute("CREATE TABLE copy (LIKE summary, PRIMARY KEY (bucket, device))")
         self.conn.execute("ALTER TABLE copy REPLICA IDENTITY FULL")
 
@@ -43,7 +41,7 @@ class Decoding:
             "UPDATE copy SET n = n + 1, total = total + 1, mean = mean + 1, sd = sd + 1"
         )
 
-    def round(self, ours_first: bool) -> Timings:
+    def round(self, number: int) -> Figures:
         runs = [
             ("pg_fold", "table", None, ["table", "copy"]),
             ("wal2json", "table", None, [*WAL2JSON_OPTIONS, "add-tables", "public.copy"]),
@@ -57,7 +55,7 @@ class Decoding:
         ]
         return {
             f"{plugin} on a {kind}": self._decode(f"{plugin}_{kind}", end, options)
-            for plugin, kind, end, options in (runs if ours_first else reversed(runs))
+            for plugin, kind, end, options in in_turn(runs, number)
         }
 
     def _create_slots(self, kind: str) -> None:
@@ -79,22 +77,35 @@ class Decoding:
             ],
         ).fetchall()
         elapsed = time.perf_counter() - start
-        if count != self.changes:
-            raise WrongResult(f"slot {slot} gave {count} changes instead of {self.changes}")
+        self.run.check(count == self.changes, f"{slot} gave {count} changes, not {self.changes}")
         return elapsed
 
 
-def run(settings: Settings, groups: int, rounds: int) -> None:
-    """In a cluster of its own, because logical WAL would slow down the other measures."""
-    with Cluster({**settings, "wal_level": "logical"}) as cluster:
+def measure(run: Run) -> None:
+    with run.server(wal_level="logical") as cluster:
         try:
             with cluster.connect() as conn:
                 conn.execute("LOAD 'wal2json'")
         except psycopg.errors.UndefinedFile:
-            print("\nDecoding is not measured, because this PostgreSQL has no wal2json.")
+            run.note("Not measured, because this PostgreSQL has no wal2json.")
             return
-        decoding = Decoding(cluster, groups)
-        decoding.round(ours_first=True)
-        timings = [decoding.round(ours_first=number % 2 == 0) for number in range(rounds)]
-    print(f"\nDecoding {decoding.changes:,} changes, half inserts and half updates")
-    print(report.table(timings))
+        decoding = Decoding(run, cluster, run.scaled(100_000))
+        run.note(f"{decoding.changes:,} changes, half inserts and half updates.")
+        decoding.round(0)  # To warm up.
+        for number in run.rounds(4):
+            run.record(decoding.round(number))
+
+
+PART = Part(
+    "Decoding",
+    [
+        Measure(
+            f"Speed of decoding a {kind}'s changes ÷ wal2json's",
+            f"wal2json on a {kind}",
+            f"pg_fold on a {kind}",
+            at_least=1,
+        )
+        for kind in ("table", "view")
+    ],
+    measure,
+)

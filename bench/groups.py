@@ -1,9 +1,9 @@
 """What new values cost in a small group and in a large one, for aggregates that keep them all."""
 
-import time
-
-from bench.workload import Timings, WrongResult
-from scripts.cluster import Cluster
+from bench.measures import Figures, Measure
+from bench.run import Part, Run, timed
+from bench.workload import create_paused_view
+from scripts.cluster import Connection
 
 NEW_VALUES = 100
 QUERY = """
@@ -12,33 +12,38 @@ QUERY = """
     FROM {table}"""
 
 
-class Groups:
-    """Two views, each of one group of distinct values."""
+def _add(conn: Connection, table: str, count: int) -> None:
+    conn.execute(f"INSERT INTO {table} SELECT random() FROM generate_series(1, {count})")
 
-    def __init__(self, cluster: Cluster, small: int, large: int) -> None:
-        self.conn = cluster.connect()
-        self.steps = {"small": "into a small one", "large": "fold into a large group"}
-        for table, size in (("small", small), ("large", large)):
-            self.conn.execute(f"CREATE TABLE {table} (x float8)")
-            self._add(table, size)
-            with self.conn.transaction():
-                query = QUERY.format(table=table)
-                self.conn.execute("SELECT fold.create_view(%s, %s)", [f"of_{table}", query])
-                self.conn.execute(f"SELECT fold.pause('of_{table}'), fold.refresh('of_{table}')")
 
-    def round(self) -> Timings:
-        timings: Timings = {}
-        for table, step in self.steps.items():
-            self._add(table, NEW_VALUES)
-            start = time.perf_counter()
-            self.conn.execute(f"SELECT fold.refresh('of_{table}')")
-            timings[step] = time.perf_counter() - start
-        return timings
+def measure(run: Run) -> None:
+    sizes = {"small": run.scaled(10_000), "large": run.scaled(1_000_000)}
+    run.note(
+        f"A distinct count, median and mode, of {sizes['small']:,} and {sizes['large']:,} values."
+    )
+    with run.server() as cluster, cluster.connect() as conn:
+        for table, size in sizes.items():
+            conn.execute(f"CREATE TABLE {table} (x float8)")
+            _add(conn, table, size)
+            create_paused_view(conn, f"of_{table}", QUERY.format(table=table))
 
-    def verify(self) -> None:
-        for table in self.steps:
-            if self.conn.execute(f"SELECT fold.verify('of_{table}')").fetchone() != (0,):
-                raise WrongResult(f"the view of the {table} group differs from its query")
+        rounds: list[Figures] = [{} for _ in run.rounds(30)]
+        for figures in rounds:
+            for table in sizes:
+                _add(conn, table, NEW_VALUES)
+                figures[table] = timed(conn, f"SELECT fold.refresh('of_{table}')")
+        for table in sizes:
+            run.expect(conn, f"SELECT fold.verify('of_{table}')", 0)
+        for figures in rounds:
+            run.record(figures)
 
-    def _add(self, table: str, count: int) -> None:
-        self.conn.execute(f"INSERT INTO {table} SELECT random() FROM generate_series(1, {count})")
+
+PART = Part(
+    "Large groups",
+    [
+        Measure(
+            f"Time to fold {NEW_VALUES} values into the large group ÷ the small", "large", "small"
+        )
+    ],
+    measure,
+)

@@ -8,9 +8,10 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from bench import report
-from bench.workload import DEVICES, FOLD_BUCKET, QUERY, Timings, WrongResult
-from scripts.cluster import Cluster, Settings
+from bench.measures import Figures, Measure
+from bench.run import Part, Run, WrongResult
+from bench.workload import DEVICES, FOLD_BUCKET, MINUTE, Workload, recycle_wal
+from scripts.cluster import Cluster
 from scripts.waiting import wait_until
 
 WAL_FILES = 16
@@ -31,23 +32,17 @@ Reading = tuple[float, bytes]
 
 
 class Latency:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, run: Run, cluster: Cluster) -> None:
+        self.run = run
         self.cluster = cluster
         self.conn = cluster.connect()
         self.rates: list[float] = []
-        self.conn.execute("CREATE EXTENSION pg_fold")
 
-    def _recycle_wal(self) -> None:
-        """As a running server has. Filling a new WAL file with zeroes stalls every commit."""
-        for _ in range(WAL_FILES):
-            self.conn.execute("SELECT pg_logical_emit_message(true, '', ''), pg_switch_wal()")
-        self.conn.execute("CHECKPOINT")
-
-    def round(self, commits: int) -> Timings:
-        self._recycle_wal()
-        self.conn.execute("CREATE TABLE readings (ts timestamptz, device int, value float8)")
+    def round(self, commits: int) -> Figures:
+        recycle_wal(self.conn, WAL_FILES)
+        self.conn.execute(Workload().table())
         self.conn.execute("CREATE INDEX ON readings (ts)")
-        query = QUERY.format(bucket=FOLD_BUCKET.format(unit="minute"), table="readings")
+        query = Workload(MINUTE).query(FOLD_BUCKET)
         self.conn.execute(
             "SELECT fold.create_view('summary', %s, max_lag => %s)", [query, f"{MAX_LAG} s"]
         )
@@ -63,8 +58,7 @@ class Latency:
             finally:
                 program.terminate()
             arrived = list(_arrivals(readings.result()))
-        if len(arrived) != commits:
-            raise WrongResult(f"the subscriber saw {len(arrived)} of {commits} commits")
+        self.run.check(len(arrived) == commits, f"{len(arrived)} of {commits} commits arrived")
         self.conn.execute("DROP VIEW summary; DROP TABLE readings")
 
         delays = sorted(end - start for start, end in zip(committed, arrived, strict=True))
@@ -126,13 +120,24 @@ def _arrivals(readings: list[Reading]) -> Iterator[float]:
                 rows += message["new"]["n"] - (message["old"] or {"n": 0})["n"]
 
 
-def run(settings: Settings, rows: int, rounds: int) -> None:
-    commits = max(rows // ROWS_A_COMMIT, 1)
-    with Cluster({**settings, "wal_level": "logical", "min_wal_size": "1GB"}) as cluster:
-        latency = Latency(cluster)
-        timings = [latency.round(commits) for _ in range(rounds)]
-    print(
-        f"\nCommit to subscriber: {commits:,} commits of {ROWS_A_COMMIT} rows a round, "
-        f"at no less than {min(latency.rates):,.0f} rows a second (aim: {ROWS_A_SECOND:,})"
+def measure(run: Run) -> None:
+    commits = run.scaled(1000)
+    with run.server(wal_level="logical") as cluster:
+        latency = Latency(run, cluster)
+        for _ in run.rounds(3):
+            run.record(latency.round(commits))
+    run.note(
+        f"{commits:,} commits of {ROWS_A_COMMIT} rows a round, at no less than "
+        f"{min(latency.rates):,.0f} rows a second."
     )
-    print(report.table(timings))
+
+
+PART = Part(
+    "From commit to subscriber",
+    [
+        Measure("Median delay ÷ `max_lag`", "median delay", "max_lag"),
+        Measure("99th percentile ÷ `max_lag`", "99th percentile", "max_lag", at_most=1),
+        Measure("Longest delay ÷ `max_lag`", "longest delay", "max_lag"),
+    ],
+    measure,
+)

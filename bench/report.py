@@ -1,75 +1,115 @@
-"""The measures, each a ratio of two steps' times within a round, and how they are printed."""
+"""The results as Markdown."""
 
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from bench.workload import Timings
+from bench.measures import OURS, Figures, Measure, Results
+from bench.run import Part
+
+Saved = Sequence[tuple[Part, Results]]
 
 
-class Measure(NamedTuple):
-    numerator: str
-    denominator: str
-    at_most: float | None = None
-    at_least: float | None = None
+class Row(NamedTuple):
+    measure: Measure
+    case: str
+    # Only the products that have the measure's figures.
+    rounds: dict[str, list[Figures]]
 
-    def verdict(self, ratio: float) -> str:
-        if self.at_most is not None:
-            return f"at most {self.at_most:g}: {'met' if ratio <= self.at_most else 'MISSED'}"
-        if self.at_least is not None:
-            return f"at least {self.at_least:g}: {'met' if ratio >= self.at_least else 'MISSED'}"
-        return ""
+    def result(self, product: str) -> str:
+        rounds = self.rounds.get(product, [])
+        if not (spread := self.measure.spread(rounds)):
+            return ""
+        text = number(spread.median)
+        if number(spread.least) != number(spread.greatest):
+            text += f" ({number(spread.least)} to {number(spread.greatest)})"
+        return f"{text}, {self.measure.caveat}" if self.measure.has_caveat(rounds) else text
 
+    def mark(self) -> str:
+        if (mark := self.measure.mark(self.case)) is None:
+            return ""
+        return f"at {'least' if self.measure.at_most is None else 'most'} {mark:g}"
 
-# To add one, time its steps in Workload.round and name them here.
-MEASURES = [
-    Measure("COPY with a view", "bare COPY", at_most=1.2),
-    Measure("GROUP BY", "fold", at_least=2),
-    Measure("GROUP BY", "view read"),
-    Measure("JOIN and GROUP BY", "fold of a join", at_least=1),
-    Measure("fold.stats", "avg and stddev", at_most=1.3),
-    Measure("fold into a large group", "into a small one"),
-    Measure("month from the table", "from views", at_least=50),
-    Measure("planning with rewriting", "without", at_most=1.02),
-    Measure("wal2json on a table", "pg_fold on a table", at_least=1),
-    Measure("wal2json on a view", "pg_fold on a view", at_least=1),
-    Measure("median delay", "max_lag"),
-    Measure("99th percentile", "max_lag", at_most=1),
-    Measure("longest delay", "max_lag"),
-]
+    def verdict(self) -> str:
+        ours = self.rounds.get(OURS, [])
+        if not self.mark() or not (spread := self.measure.spread(ours)):
+            return ""
+        met = self.measure.is_met(spread.median) and not self.measure.has_caveat(ours)
+        return "met" if met else "missed"
 
 
-def table(rounds: Sequence[Timings]) -> str:
-    """Medians, with the least and greatest ratio of any round."""
-    lines = [("time of / time of", "median ms", "ratio", "range", "mark")]
-    for measure in MEASURES:
-        steps = (measure.numerator, measure.denominator)
-        if measure.numerator not in rounds[0]:
-            continue
-        ratios = [timings[measure.numerator] / timings[measure.denominator] for timings in rounds]
-        milliseconds = [1000 * median(timings[step] for timings in rounds) for step in steps]
-        lines.append(
-            (
-                " / ".join(steps),
-                " / ".join(f"{ms:.1f}" for ms in milliseconds),
-                f"{median(ratios):.2f}",
-                f"{min(ratios):.2f} to {max(ratios):.2f}",
-                measure.verdict(median(ratios)),
-            )
-        )
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(["", *map(str.ljust, line, widths)]).rstrip() for line in lines)
+def number(value: float) -> str:
+    if 0 < abs(value) < 0.1:
+        return f"{value:.2g}"
+    return f"{value:,.{2 if 0 < abs(value) < 10 else 1 if 0 < abs(value) < 100 else 0}f}"
 
 
-def hardware() -> str:
+def rows_of(part: Part, results: Results) -> Iterator[Row]:
+    for measure in part.measures:
+        for case, products in results.rounds.items():
+            if found := {name: each for name, each in products.items() if measure.spread(each)}:
+                yield Row(measure, case, found)
+
+
+def headlines(saved: Saved) -> list[Row]:
+    return [row for each in saved for row in rows_of(*each) if row.measure.headline and row.mark()]
+
+
+def products_of(rows: Iterable[Row]) -> list[str]:
+    return [OURS, *sorted({product for row in rows for product in row.rounds} - {OURS})]
+
+
+def markdown(saved: Saved, details: bool) -> str:
+    setups = dict.fromkeys(f"{r.server} on {r.machine}." for _, r in saved if r.server)
+    blocks = [*setups, "Each result is the median of its rounds, with their range in brackets."]
+    if rows := headlines(saved):
+        blocks.append(_measures(rows))
+    for part, results in saved:
+        blocks.append(f"## {part.title}")
+        blocks += [f"**Failed:** {failure}" for failure in results.failures]
+        blocks += results.notes
+        if rows := list(rows_of(part, results)):
+            blocks.append(_measures(rows))
+            if details:
+                blocks.append(_figures(results))
+    return "\n\n".join(blocks)
+
+
+def machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return (
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GiB, "
-        f"{platform.system()}, load average {os.getloadavg()[0]:.1f}"
+        f"{platform.system()}"
     )
+
+
+def _measures(rows: Sequence[Row]) -> str:
+    products = products_of(rows)
+    lines = [["Measure", "Case", *products, "Mark"]]
+    for before, row in zip([None, *rows], rows, strict=False):
+        title = "" if before and before.measure.title == row.measure.title else row.measure.title
+        mark = ": ".join(filter(None, [row.mark(), row.verdict()]))
+        lines.append([title, row.case, *map(row.result, products), mark])
+    return _table(lines)
+
+
+def _figures(results: Results) -> str:
+    lines = [["Case", "Product", "Figure", "Rounds", "Median"]]
+    for case, products in results.rounds.items():
+        for product, rounds in products.items():
+            for name in dict.fromkeys(name for figures in rounds for name in figures):
+                values = [figures[name] for figures in rounds if name in figures]
+                lines.append([case, product, name, str(len(values)), f"{median(values):.4g}"])
+    return _table(lines)
+
+
+def _table(lines: list[list[str]]) -> str:
+    """Empty columns are left out."""
+    header, *body = zip(*(each for each in zip(*lines, strict=True) if any(each[1:])), strict=True)
+    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *body])

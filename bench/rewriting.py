@@ -4,8 +4,8 @@ import math
 import time
 from typing import Any
 
-from bench import report
-from bench.workload import Timings, WrongResult
+from bench.measures import Figures, Measure
+from bench.run import Part, Run
 from scripts.cluster import Cluster
 
 DEVICES = 100
@@ -42,7 +42,8 @@ PLANNING = """
 class Rewriting:
     """Readings in time order, with the given number in the month that is asked for."""
 
-    def __init__(self, cluster: Cluster, rows: int) -> None:
+    def __init__(self, run: Run, cluster: Cluster, rows: int) -> None:
+        self.run = run
         self.conn = cluster.connect()
         self.conn.prepare_threshold = None
         self.conn.execute(f"""
@@ -60,16 +61,17 @@ class Rewriting:
     def add_daily_view(self) -> None:
         self._add_view("day")
 
-    def month(self) -> Timings:
+    def month(self) -> Figures:
         """Planning is part of both times."""
         plain, expected = min(self._ask(rewrite=False, jit=jit) for jit in (True, False))
+        self._ask(rewrite=True, jit=True)  # To fill the session's caches, as the others have.
         rewritten, actual = self._ask(rewrite=True, jit=True)
         for ours, theirs in zip(actual, expected, strict=True):
-            if not all(map(math.isclose, ours, theirs)):
-                raise WrongResult(f"the views gave {ours}, and the table {theirs}")
+            same = all(map(math.isclose, ours, theirs))
+            self.run.check(same, f"the views gave {ours}, and the table {theirs}")
         return {"month from the table": plain, "from views": rewritten}
 
-    def planning(self) -> Timings:
+    def planning(self) -> Figures:
         steps = {"planning with rewriting": True, "without": False}
         timings = dict.fromkeys(steps, 0.0)
         for number in range(10):
@@ -79,10 +81,6 @@ class Rewriting:
                     [(seconds,)] = self.conn.execute("SELECT planning_time(%s)", [query])
                     timings[step] += seconds
         return timings
-
-    def close(self) -> None:
-        self.conn.execute("DROP TABLE history, devices CASCADE")
-        self.conn.close()
 
     def _add_view(self, unit: str) -> None:
         self.conn.execute("SELECT fold.create_view(%s, %s)", [f"by_{unit}", VIEW.format(unit=unit)])
@@ -96,11 +94,33 @@ class Rewriting:
         return time.perf_counter() - start, rows
 
 
-def run(cluster: Cluster, rows: int, rounds: int) -> None:
-    rewriting = Rewriting(cluster, rows)
-    print(f"\nA ragged month of {rows:,} rows from {DEVICES} devices, with an hourly view")
-    print(report.table([rewriting.month() for _ in range(rounds + 1)][1:]))
-    rewriting.add_daily_view()
-    print("\nThe same with a daily view too, and queries that no view answers")
-    print(report.table([rewriting.month() | rewriting.planning() for _ in range(rounds + 1)][1:]))
-    rewriting.close()
+def measure(run: Run) -> None:
+    rows = run.scaled(10_000_000)
+    run.note(f"A ragged month of {rows:,} rows from {DEVICES} devices.")
+    with run.server() as cluster:
+        rewriting = Rewriting(run, cluster, rows)
+        for _ in run.rounds(3):
+            run.record(rewriting.month(), "an hourly view")
+        rewriting.add_daily_view()
+        for _ in run.rounds(3):
+            run.record(rewriting.month() | rewriting.planning(), "a daily view too")
+
+
+PART = Part(
+    "Rewriting",
+    [
+        Measure(
+            "Speed of the month's query with `fold.rewrite` ÷ without",
+            "month from the table",
+            "from views",
+            at_least=50,
+        ),
+        Measure(
+            "Time to plan unrelated queries with it ÷ without",
+            "planning with rewriting",
+            "without",
+            at_most=1.02,
+        ),
+    ],
+    measure,
+)

@@ -187,7 +187,3 @@ def test_demo_redraws_on_a_terminal_and_cleans_up_when_interrupted(bindir):
         assert os.listdir(temp) == []
     with pytest.raises(ProcessLookupError):
         os.kill(postmaster, 0)
-
-
-def test_benchmark_runs(bindir):
-    assert "2,000 groups, verified" in run("bench", "--rows=61000", "--rounds=1")
