@@ -315,3 +315,13 @@ def test_a_query_view_that_others_have_built_on_stays(db, pg_fold):
     db.execute(f"CREATE VIEW mine AS TABLE {query_views(db)[0]}")
     assert "warning: could not drop view" in program.stop().errors
     db.execute("TABLE mine")
+
+
+@pytest.mark.parametrize("command", ["stream", "watch"])
+def test_a_closed_pipe_ends_it_with_nothing_more_to_write(db, pg_fold, command):
+    make_view(db)
+    program = pg_fold(command, "--view=v", piped=True)
+    program.read_until(lambda: len(program.output.splitlines()) >= 3)
+    program.process.stdout.close()
+    assert program.finish(128 + signal.SIGPIPE).errors == ""
+    assert slots(db) == []

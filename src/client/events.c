@@ -145,6 +145,15 @@ events_wait(int first, int second, int third, Milliseconds until)
 		bell_answer(&signal_bell);
 }
 
+/* With nothing more to write, only this tells that "| head" has had enough. */
+bool
+stdout_is_deserted(void)
+{
+	struct pollfd output = {STDOUT_FILENO, 0};
+
+	return poll(&output, 1, 0) > 0 && (output.revents & POLLERR) != 0;
+}
+
 /* Clean up, but otherwise end as if by SIGPIPE: "| head" is no error to report. */
 void
 exit_on_broken_pipe(void)

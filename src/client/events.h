@@ -33,6 +33,7 @@ extern void events_forget_signals(void);
 extern bool stop_requested(void);
 extern bool stop_is_overdue(void);
 extern void events_wait(int first, int second, int third, Milliseconds until);
+extern bool stdout_is_deserted(void);
 extern _Noreturn void exit_on_broken_pipe(void);
 
 #define READABLE(fd) ((struct pollfd){(fd), POLLIN})

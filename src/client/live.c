@@ -294,12 +294,16 @@ live_follow(Stream *stream)
 	for (;;)
 	{
 		bool starved = receive_some(stream);
+		bool deserted;
 
 		if (is_finished(stream))
 			return;
 		await_more(stream, starved);
-		if (!live_send_status(stream, false))
+		deserted = stream->delivery.sink->deserted;
+		if (!live_send_status(stream, deserted))
 			connection_lost(&session->replication);
+		if (deserted)
+			exit_on_broken_pipe();
 		if (stop_is_overdue())
 			attempt_abandon(OUTCOME_INTERRUPTED);
 		if (stop_requested())

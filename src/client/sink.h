@@ -59,6 +59,9 @@ struct Sink
 
 	/* Set by write() or poll(): the caller is to stop reading, which keeps memory bounded. */
 	bool full;
+
+	/* Set by poll(): whoever took the messages has gone, with none left unacknowledged. */
+	bool deserted;
 };
 
 /* Refuse options that do not fit together, or that this build lacks; before anything is created. */

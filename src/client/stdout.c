@@ -153,6 +153,7 @@ stdout_poll(Sink *sink)
 {
 	StdoutSink *self = (StdoutSink *) sink;
 
+	sink->deserted = !self->busy && self->filling.count == 0 && stdout_is_deserted();
 	if (!bell_answer(&self->done))
 		return;
 	if (self->error == EPIPE)

@@ -196,6 +196,8 @@ connect_and_watch(void *arg)
 		Milliseconds start = clock_now();
 		Milliseconds pause;
 
+		if (stdout_is_deserted())
+			exit_on_broken_pipe();
 		refresh(watch);
 		pause = (clock_now() - start + 1) * READING_SHARE;
 		pause = pause > watch->interval ? pause : watch->interval;
