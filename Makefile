@@ -28,8 +28,11 @@ REGRESS_OPTS = --load-extension=pg_fold --encoding=UTF8
 ISOLATION = $(sort $(basename $(notdir $(wildcard $(TOP)/test/specs/*.spec))))
 ISOLATION_OPTS = --load-extension=pg_fold --inputdir=$(TOP)/test
 
+EXAMPLES = $(patsubst $(TOP)/examples/%.sql,example-%,$(wildcard $(TOP)/examples/*.sql))
+
 # These goals set up what they need, so they must work before there is any PGXS to include.
-STAGED_GOALS = test test-regress test-python test-upgrade test-sanitize soak demo bench fuzz lint
+STAGED_GOALS = test test-regress test-python test-upgrade test-sanitize soak demo bench fuzz lint \
+	$(EXAMPLES)
 
 ifneq ($(filter-out $(STAGED_GOALS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
@@ -76,6 +79,9 @@ soak:
 # CSV goes through the environment, so that any file name survives the shell.
 demo:
 	@$(STAGED) python -m scripts.demo $(ARGS) $${CSV:+"$$CSV"}
+
+$(EXAMPLES): example-%:
+	@$(STAGED) python -m scripts.example examples/$*.sql
 
 bench:
 	@WITH_EXTENSIONS=1 $(STAGED) python -m bench $(ARGS)

@@ -165,6 +165,7 @@ class Cluster:
         """An environment in which client programs reach this cluster."""
         return {
             **os.environ,
+            "PATH": os.pathsep.join([str(self.bindir), *os.get_exec_path()]),
             "PGHOST": str(self.directory),
             "PGUSER": SUPERUSER,
             "PGDATABASE": dbname,
