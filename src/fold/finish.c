@@ -116,6 +116,22 @@ change_bag(Finisher *finisher, int bag, const void *changes)
 				 &watch);
 }
 
+/* False if the state is ordered, and has got a row in the midst of those that were stored. */
+static bool
+condense(Finisher *finisher, int partial)
+{
+	const StateAggregate *agg = finisher->plan->partials[partial].agg;
+	void *condensed;
+
+	if (!state_is_ordered(agg))
+		return true;
+	condensed = palloc0(agg->kind->size);
+	if (!agg->kind->condense(agg, condensed, finisher->states[partial], finisher->memory))
+		return false;
+	memcpy(finisher->states[partial], condensed, agg->kind->size);
+	return true;
+}
+
 /* The states as a query of the source gives them. */
 void
 finisher_load_source(Finisher *finisher, const Datum *states, const bool *nulls)
@@ -128,6 +144,9 @@ finisher_load_source(Finisher *finisher, const Datum *states, const bool *nulls)
 			agg->kind->decode(agg, finisher->states[i], states[i], finisher->memory);
 		if (state_is_bag(agg))
 			change_bag(finisher, i, finisher->states[i]);
+
+		/* With nothing left to recompute, a failure is for "finish" to report. */
+		(void) condense(finisher, i);
 	}
 }
 
@@ -154,7 +173,7 @@ count_in(const Finisher *finisher, int partial)
 	return DatumGetInt64(count->kind->encode(count, finisher->states[partial], &isnull));
 }
 
-/* False if removed rows have left a state in doubt. */
+/* False if removed or late rows have left a state in doubt. */
 bool
 finisher_apply(Finisher *finisher, const GroupSet *changes, const DeltaGroup *group)
 {
@@ -171,6 +190,7 @@ finisher_apply(Finisher *finisher, const GroupSet *changes, const DeltaGroup *gr
 			change_bag(finisher, i, added);
 		else
 			agg->kind->merge(agg, finisher->states[i], added, finisher->memory);
+		certain &= condense(finisher, i);
 
 		if (state_is_reversible(agg) ||
 			!agg->kind->removal_matters(agg, finisher->states[i], removed))

@@ -294,9 +294,11 @@ collect_changes(Pending *pending)
 		if (attempt(keep_spare_buckets, &collection) != NULL)
 			pending->trusted = SPANS_NONE;
 	}
-	for (int i = 0; i < plan->npartials && collection.totals.removals; i++)
+	for (int i = 0; i < plan->npartials; i++)
 	{
-		if (!state_is_reversible(plan->partials[i].agg))
+		const StateAggregate *agg = plan->partials[i].agg;
+
+		if (state_is_ordered(agg) || (collection.totals.removals && !state_is_reversible(agg)))
 			return true;
 	}
 	return plan->recomputed;

@@ -110,7 +110,7 @@ aggregate_merges(Oid aggfnoid, Oid collation, const Aggref *lower)
 	const StateAggregate *agg = lower->aggkind == AGGKIND_NORMAL ? aggregate_state(lower) : NULL;
 	const StateAggregate *upper;
 
-	if (agg == NULL || lower->aggdistinct != NIL || lower->aggorder != NIL)
+	if (agg == NULL || lower->aggdistinct != NIL || lower->aggorder != NIL || state_is_ordered(agg))
 		return false;
 	if (aggregate_is_count(lower) || aggregate_exact_sum(lower, false) != NULL)
 		return aggfnoid == F_SUM_INT8 || aggfnoid == F_SUM_NUMERIC;

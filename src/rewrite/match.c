@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_aggregate.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 
+#include "rewrite/aggregates.h"
 #include "rewrite/match.h"
 
 /* A proof must not lean on a function whose value can change. */
@@ -66,12 +68,11 @@ match_conditions(Match *match, const Question *question, Restater *restater)
 	return NULL;
 }
 
-/* Is each of the query's groups a single one of the view's? */
+/* Is each of the query's groups a single one of the view's, but for the keys in "fixed"? */
 static bool
-has_same_groups(const Match *match, const Question *question)
+has_same_groups(const Match *match, const Question *question, Bitmapset *fixed)
 {
 	const Offer *offer = match->offer;
-	Bitmapset *fixed = NULL;
 	ListCell *cell;
 
 	foreach (cell, match->keys)
@@ -94,6 +95,22 @@ has_same_groups(const Match *match, const Question *question)
 		   bms_num_members(fixed) == list_length(offer->keys);
 }
 
+/* Stored states of the ordered tier merge only if each is of a stretch of time to itself. */
+static bool
+states_can_merge(const Match *match, const Question *question, const Aggref *aggref)
+{
+	const StateAggregate *agg = aggref->aggkind == AGGKIND_NORMAL ? aggregate_state(aggref) : NULL;
+	const Timeline *timeline = match->offer->timeline;
+	Bitmapset *bucket = NULL;
+
+	if (agg == NULL || !state_is_ordered(agg))
+		return true;
+	if (timeline != NULL && timeline->zones == NIL &&
+		equal(linitial(aggregate_arguments(aggref)), timeline->column))
+		bucket = bms_make_singleton(timeline->key);
+	return has_same_groups(match, question, bucket);
+}
+
 static bool
 match_aggregate(Match *match, const Question *question, const Aggref *aggref, Way way,
 				Restater *restater)
@@ -101,7 +118,8 @@ match_aggregate(Match *match, const Question *question, const Aggref *aggref, Wa
 	int64 since = restater->since;
 	List *values = NIL;
 
-	if (way != WAY_WHOLE || has_same_groups(match, question))
+	if (way == WAY_WHOLE ? has_same_groups(match, question, NULL)
+						 : way != WAY_STATE || states_can_merge(match, question, aggref))
 		values = way_view_values(way, question, aggref, restater);
 	if (values == NIL)
 	{

@@ -57,6 +57,16 @@ typedef struct StateKind
 	void (*subtract)(const StateAggregate *agg, void *state, const void *removed,
 					 MemoryContext context);
 
+	/*
+	 * NULL unless the kind is ordered.  Its result depends on which rows are neighbours in time,
+	 * its first argument, so its state keeps them apart and merges in any order like the others.
+	 * This fills an empty state with one of a fixed size, for the store.  That can still be merged,
+	 * but only with rows before or after all of its own.  False if it has met any others: then the
+	 * state cannot be finished.
+	 */
+	bool (*condense)(const StateAggregate *agg, void *into, const void *state,
+					 MemoryContext context);
+
 	/* The kind, if any, whose state is the beginning of this one's. */
 	const struct StateKind *extends;
 } StateKind;
@@ -98,6 +108,12 @@ static inline bool
 state_is_reversible(const StateAggregate *agg)
 {
 	return agg->kind->removal_matters == NULL;
+}
+
+static inline bool
+state_is_ordered(const StateAggregate *agg)
+{
+	return agg->kind->condense != NULL;
 }
 
 /*

@@ -86,13 +86,19 @@ kind_finish(const StateAggregate *agg, const void *state, bool *isnull)
 	*isnull = false;
 	if (aggregate->finish != NULL)
 		return aggregate->finish(agg, state, isnull);
-	return kind_encode(agg, state, isnull);
+	return type_value_of(type_call(agg)->type, state);
 }
 
 static bool
 kind_removal_matters(const StateAggregate *agg, const void *state, const void *removed)
 {
 	return type_call(agg)->type->removal_matters(state, removed);
+}
+
+static bool
+kind_condense(const StateAggregate *agg, void *into, const void *state, MemoryContext context)
+{
+	return type_call(agg)->type->condense(into, state, context);
 }
 
 /* There is one for each type, since state_serves() compares kinds by address. */
@@ -112,6 +118,7 @@ kind_of_type(const StateType *type)
 			.decode = kind_decode,
 			.finish = kind_finish,
 			.removal_matters = type_is_reversible(type) ? NULL : kind_removal_matters,
+			.condense = type->condense != NULL ? kind_condense : NULL,
 		};
 	}
 	return kinds[type->tag];

@@ -4,19 +4,10 @@
  */
 #include "c.h"
 
-#include "datatype/timestamp.h"
-
 #include "state/rounding.h"
 #include "types/candle.h"
 
 #define TAG_CANDLE 25
-
-static const char *const clock_names[] = {
-	[CLOCK_TIMESTAMPTZ] = "timestamptz",
-	[CLOCK_TIMESTAMP] = "timestamp",
-	[CLOCK_DATE] = "date",
-	[CLOCK_INTEGER] = "integer",
-};
 
 static inline bool
 precedes(const Tick *a, const Tick *b)
@@ -40,8 +31,7 @@ candle_add_tick(Candle *state, Clock clock, const Tick *tick)
 		state->high = state->low = tick->price;
 		return;
 	}
-	if (unlikely(state->clock != clock))
-		seam_types_differ("times", clock_names[state->clock], clock_names[clock]);
+	clock_check_same(state->clock, clock);
 
 	if (precedes(tick, &state->open))
 		state->open = *tick;
@@ -158,32 +148,19 @@ read_tick(Reader *reader, Tick *tick, const Candle *state)
 		tick->seq = codec_read_signed(reader);
 }
 
-static bool
-is_valid_time(Clock clock, int64 time)
-{
-	if (clock == CLOCK_INTEGER)
-		return true;
-	if (clock == CLOCK_DATE)
-		return IS_VALID_DATE(time) || time == PG_INT32_MIN || time == PG_INT32_MAX;
-	return IS_VALID_TIMESTAMP(time) || TIMESTAMP_NOT_FINITE(time);
-}
-
 static void
 candle_read(Reader *reader, void *into, Arena arena)
 {
 	Candle *state = into;
-	uint64 clock = codec_read_unsigned(reader);
 
-	codec_require(reader, clock != CLOCK_OF_NO_ROWS && clock < lengthof(clock_names),
-				  "The times are of an unknown type.");
-	state->clock = (Clock) clock;
+	state->clock = clock_read(reader);
 	state->open.time = codec_read_signed(reader);
 	state->close.time = read_step(reader, state->open.time, PG_INT64_MAX);
 	state->low = codec_read_signed(reader);
 	state->high = read_step(reader, state->low, KEY_OF_NAN);
 	codec_require(reader,
-				  is_valid_time(state->clock, state->open.time) &&
-					  is_valid_time(state->clock, state->close.time) &&
+				  clock_is_valid(state->clock, state->open.time) &&
+					  clock_is_valid(state->clock, state->close.time) &&
 					  state->low >= KEY_OF_MINUS_INFINITY,
 				  "A time or a price is out of range.");
 
@@ -244,19 +221,6 @@ candle_vwap(const Candle *state, double *result)
 }
 
 static void
-describe_time(Description *description, const char *key, Clock clock, int64 time)
-{
-	if (clock == CLOCK_INTEGER)
-		describe_integer(description, key, time);
-	else if (clock == CLOCK_DATE)
-		describe_date(description, key, (int32) time);
-	else if (clock == CLOCK_TIMESTAMP)
-		describe_local_timestamp(description, key, time);
-	else
-		describe_timestamp(description, key, time);
-}
-
-static void
 describe_result(Description *description, const char *key, const Candle *state,
 				Outcome (*read)(const Candle *state, double *result))
 {
@@ -276,8 +240,8 @@ candle_describe(Description *description, const void *from)
 	if (state->clock == CLOCK_OF_NO_ROWS)
 		return;
 
-	describe_time(description, "open_time", state->clock, state->open.time);
-	describe_time(description, "close_time", state->clock, state->close.time);
+	clock_describe(description, "open_time", state->clock, state->open.time);
+	clock_describe(description, "close_time", state->clock, state->close.time);
 	describe_float(description, "open", float_of_key(state->open.price));
 	describe_float(description, "high", float_of_key(state->high));
 	describe_float(description, "low", float_of_key(state->low));

@@ -5,18 +5,9 @@
 #ifndef FOLD_CANDLE_H
 #define FOLD_CANDLE_H
 
+#include "types/clock.h"
 #include "types/number_sum.h"
 #include "types/type.h"
-
-/* What a candle's times are.  These numbers are stored. */
-typedef enum Clock
-{
-	CLOCK_OF_NO_ROWS = 0,
-	CLOCK_TIMESTAMPTZ = 1,
-	CLOCK_TIMESTAMP = 2,
-	CLOCK_DATE = 3,
-	CLOCK_INTEGER = 4,
-} Clock;
 
 /*
  * Ticks are ordered by time, then by seq, with nulls last, then by price.  Prices are read as

@@ -13,6 +13,7 @@
 #include "state/kinds.h"
 #include "types/aggregate.h"
 #include "types/candle.h"
+#include "types/clock_sql.h"
 #include "types/number_sql.h"
 
 PG_FUNCTION_INFO_V1(fold_candle_open);
@@ -39,30 +40,6 @@ typedef struct CandleCall
 	Oid volume;
 } CandleCall;
 
-static Clock
-clock_of_type(Oid type)
-{
-	switch (type)
-	{
-		case TIMESTAMPTZOID:
-			return CLOCK_TIMESTAMPTZ;
-		case TIMESTAMPOID:
-			return CLOCK_TIMESTAMP;
-		case DATEOID:
-			return CLOCK_DATE;
-		case INT2OID:
-		case INT4OID:
-		case INT8OID:
-			return CLOCK_INTEGER;
-		default:
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_DATATYPE_MISMATCH),
-				 errmsg("time of a candle cannot be of type %s", format_type_be(type)),
-				 errhint("Give a timestamptz, timestamp, date or integer, and then the price.")));
-	}
-}
-
 static Oid
 number_type(Oid type, const char *argument)
 {
@@ -84,20 +61,15 @@ candle_prepare(const StateAggregate *agg)
 
 	call->time = getBaseType(argtypes[ARG_TIME]);
 	call->clock = clock_of_type(call->time);
+	if (call->clock == CLOCK_OF_NO_ROWS)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATATYPE_MISMATCH),
+				 errmsg("time of a candle cannot be of type %s", format_type_be(call->time)),
+				 errhint("Give a timestamptz, timestamp, date or integer, and then the price.")));
 	call->price = number_type(argtypes[ARG_PRICE], "price");
 	if (agg->nargs > ARG_VOLUME)
 		call->volume = number_type(argtypes[ARG_VOLUME], "volume");
 	return call;
-}
-
-static inline int64
-time_of_datum(Datum value, Oid type)
-{
-	if (type == INT2OID)
-		return DatumGetInt16(value);
-	if (type == INT4OID || type == DATEOID)
-		return DatumGetInt32(value);
-	return DatumGetInt64(value);
 }
 
 static void

@@ -44,6 +44,9 @@ typedef struct StateType
 
 	/* NULL for a reversible type.  Otherwise, may "state" be wrong without the removed rows? */
 	bool (*removal_matters)(const void *state, const void *removed);
+
+	/* NULL unless the type is ordered; see StateKind.  Only a condensed state is possible. */
+	bool (*condense)(void *into, const void *state, Arena arena);
 } StateType;
 
 #define STATE_TYPE(name) extern const StateType name##_type;

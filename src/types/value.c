@@ -77,6 +77,23 @@ type_encode(const StateType *type, const void *state)
 	return PointerGetDatum(writer.data);
 }
 
+Datum
+type_value_of(const StateType *type, const void *state)
+{
+	void *condensed;
+
+	if (type->condense == NULL)
+		return type_encode(type, state);
+
+	condensed = type_new_state(type, CurrentMemoryContext);
+	if (!type->condense(condensed, state, CurrentMemoryContext))
+		ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
+						errmsg("cannot merge states of fold.%s that overlap in time", type->name),
+						errdetail("A state does not keep the rows between its first and its last."),
+						errhint("Merge the buckets of one series at a time, all in one call.")));
+	return type_encode(type, condensed);
+}
+
 void
 type_decode(const StateType *type, void *state, Datum value, MemoryContext context)
 {
@@ -199,7 +216,7 @@ fold_type_merge(PG_FUNCTION_ARGS)
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
 		return argument(fcinfo, PG_ARGISNULL(0) ? 1 : 0);
-	return type_encode(type, merge_arguments(fcinfo, type, 1));
+	return type_value_of(type, merge_arguments(fcinfo, type, 1));
 }
 
 Datum

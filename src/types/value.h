@@ -18,6 +18,9 @@ extern const StateType *type_of_function(FunctionCallInfo fcinfo);
 extern Datum type_encode(const StateType *type, const void *state);
 extern void type_decode(const StateType *type, void *state, Datum value, MemoryContext context);
 
+/* The SQL value of a state of some rows: its encoding, once it is condensed. */
+extern Datum type_value_of(const StateType *type, const void *state);
+
 /* The state in a value, in CurrentMemoryContext.  A reader function begins with this. */
 extern void *type_state_of(const StateType *type, Datum value);
 

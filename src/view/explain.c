@@ -203,15 +203,21 @@ explain_part(FunctionCallInfo fcinfo, const ViewPlan *plan, const PlanAggregate 
 	bool recomputed = aggregate != NULL && aggregate->recomputed;
 	bool mergeable = aggregate != NULL && !recomputed && aggregate->reading == READ_STATE &&
 					 !state_is_reversible(aggregate->agg) && aggregate->agg->kind->subtract == NULL;
+	bool ordered = mergeable && state_is_ordered(aggregate->agg);
 	const char *texts[NUM_COLUMNS] = {"GROUP BY", "reversible", "merge", "subtract"};
 
 	if (aggregate != NULL)
 		texts[COLUMN_PART] = plan_print(plan, plan_over_input(plan, aggregate->written), false);
 	if (recomputed || mergeable)
-		texts[COLUMN_TIER] = recomputed ? "recomputed" : "mergeable";
+		texts[COLUMN_TIER] = recomputed ? "recomputed" : ordered ? "ordered" : "mergeable";
 
 	if (plan->recomputed)
 		texts[COLUMN_ON_INSERT] = texts[COLUMN_ON_DELETE] = RECOMPUTE;
+	else if (ordered)
+	{
+		texts[COLUMN_ON_INSERT] = "append if in order of time, else " RECOMPUTE;
+		texts[COLUMN_ON_DELETE] = RECOMPUTE;
+	}
 	else if (mergeable)
 		texts[COLUMN_ON_DELETE] = OidIsValid(aggregate->agg->sortop)
 									  ? RECOMPUTE " if the row held its result"
