@@ -2,34 +2,39 @@
  * groups.c
  *	  The changes of a set of groups, as states, in bounded memory.
  *
- * Groups gather in a hash table.  When that is full it is emptied into a sort, and the set is later
- * read back in chunks that fit, each group merged and whole within one chunk.
+ * Groups gather in a hash table; chunks.c takes over when that is full.  A batch's rows are not
+ * looked up one by one.  Each row's group is guessed, the guesses are checked a key at a time, and
+ * only the rows that are left take the long way.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
+#include "fold/chunks.h"
 #include "fold/groups.h"
-#include "fold/poll.h"
 
 #define ARENA_BLOCK 8000
+
+/* The sort has one part in this many of the memory. */
+#define SORT_SHARE 4
+
+/* This many groups stay in the nearest cache while they are checked. */
+#define MAX_GUESSES 128
 
 /* Up to this size, the hash table is kept no more than a quarter full. */
 #define SPARSE_SLOTS (256 * 1024)
 
 typedef struct GroupEntry
 {
-	DeltaGroup *group;
+	DeltaGroup *group; /* NULL in an empty one, since none is ever deleted */
 	uint32 hash;
 	char status;
 } GroupEntry;
 
 typedef struct GroupTable
 {
-	MemoryContext context; /* of the whole set */
 	Size budget;
 	Size group_size;
 	DeltaGroup *probe;
@@ -38,17 +43,7 @@ typedef struct GroupTable
 	int capacity; /* of set->groups */
 	char *arena;
 	Size arena_left;
-	bool unread;
 	DeltaGroup *latest; /* of the last changed row */
-
-	/* A spilled row is the keys, the hash, "changed", and the encoded states. */
-	Tuplesortstate *sort;
-	int sort_options;
-	ResourceOwner sort_owner;
-	bool sorted;
-	TupleTableSlot *spill_in;
-	TupleTableSlot *spill_out;
-	MemoryContext scratch;
 } GroupTable;
 
 static inline bool
@@ -86,8 +81,9 @@ hash_group(const GroupSet *set, const DeltaGroup *group)
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-static void
-empty_table(GroupSet *set)
+/* Forget the groups that are in memory. */
+void
+groups_clear(GroupSet *set)
 {
 	GroupTable *table = set->table;
 
@@ -117,11 +113,9 @@ create_set(const ViewPlan *plan, int nstates, int kilobytes, bool rereadable)
 	set->memory = AllocSetContextCreate(context, "pg_fold groups", ALLOCSET_DEFAULT_MINSIZE,
 										ALLOCSET_DEFAULT_INITSIZE, (Size) 128 * 1024);
 
-	table->context = context;
-	table->budget = (Size) kilobytes * 1024 / 2;
+	set->chunks = chunks_create(kilobytes / SORT_SHARE, rereadable);
+	table->budget = (Size) (kilobytes - kilobytes / SORT_SHARE) * 1024;
 	table->probe = palloc0(size);
-	table->sort_options = rereadable ? TUPLESORT_RANDOMACCESS : TUPLESORT_NONE;
-	table->sort_owner = CurrentResourceOwner;
 
 	set->nstates = nstates;
 	set->offsets = palloc(set->nstates * sizeof(StateOffsets));
@@ -137,7 +131,7 @@ create_set(const ViewPlan *plan, int nstates, int kilobytes, bool rereadable)
 	}
 	table->group_size = size;
 
-	empty_table(set);
+	groups_clear(set);
 	MemoryContextSwitchTo(caller);
 	return set;
 }
@@ -161,9 +155,8 @@ groups_destroy(GroupSet *set)
 {
 	if (set->members != NULL)
 		groups_destroy(set->members);
-	if (set->table->sort != NULL)
-		tuplesort_end(set->table->sort);
-	MemoryContextDelete(set->table->context);
+	chunks_end(set->chunks);
+	MemoryContextDelete(GetMemoryChunkContext(set));
 }
 
 /* A new group with the probe's keys and empty states. */
@@ -242,17 +235,43 @@ load_probe(GroupSet *set, const Datum *keys, const bool *nulls)
 	return hash_group(set, probe);
 }
 
-/*
- * Have a batch's cache misses overlap: first those of the table's entries, then of their groups.
- * Unless it is inlined, GCC takes the call to have no effect and drops it.
- */
-static pg_attribute_always_inline void
-prefetch_groups(const grouphash_hash *table, const uint32 *hashes, int rows)
+/* Whether the row's value is the key itself.  Equal values can fail this. */
+static inline bool
+is_same_image(const PlanKey *key, Datum kept, Datum value)
 {
-	for (int row = 0; row < rows; row++)
-		__builtin_prefetch(&table->data[hashes[row] & table->sizemask]);
-	for (int row = 0; row < rows; row++)
-		__builtin_prefetch(table->data[hashes[row] & table->sizemask].group);
+	const char *bytes = DatumGetPointer(value);
+
+	if (key->typlen != -1 || VARATT_IS_EXTENDED(bytes))
+		return datum_image_eq(kept, value, false, key->typlen);
+	return VARSIZE(bytes) == VARSIZE(DatumGetPointer(kept)) &&
+		   memcmp(bytes, DatumGetPointer(kept), VARSIZE(bytes)) == 0;
+}
+
+/* Of the groups guessed for some rows, set to NULL those that are not plainly right. */
+static void
+check_guesses(const GroupSet *set, Column *const *keys, int from, int to, DeltaGroup **groups)
+{
+	int nkeys = set->keys->nkeys;
+
+	for (int i = 0; i < nkeys; i++)
+	{
+		const PlanKey key = set->plan->keys[i];
+		const Datum *values = keys[i]->values;
+		const bool *nulls = keys[i]->nulls;
+
+		for (int row = from; row < to; row++)
+		{
+			const DeltaGroup *group = groups[row];
+
+			/* Nulls have the value 0, so any other that is the same settles it. */
+			if (group == NULL || likely(group->keys[i] == values[row] && values[row] != 0))
+				continue;
+			if (((const bool *) &group->keys[nkeys])[i] != nulls[row] ||
+				(group->keys[i] != values[row] &&
+				 (key.typbyval || !is_same_image(&key, group->keys[i], values[row]))))
+				groups[row] = NULL;
+		}
+	}
 }
 
 /*
@@ -263,59 +282,100 @@ static int
 follow_successors(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups)
 {
 	DeltaGroup *group = set->table->latest;
-	int nkeys = set->keys->nkeys;
+	int row = 0;
 
-	if (group == NULL || !set->keys->all_bitwise)
-		return 0;
-	for (int row = 0; row < rows; row++)
+	/* Guess further ahead as the guesses come true. */
+	for (int step = 4; row < rows && group != NULL; step = Min(4 * step, MAX_GUESSES))
 	{
-		if ((group = group->successor) == NULL)
-			return row;
-		for (int i = 0; i < nkeys; i++)
+		int end = row;
+
+		while (end < Min(row + step, rows) && (group = group->successor) != NULL)
 		{
-			if (group->keys[i] != keys[i]->values[row] ||
-				group_nulls(set, group)[i] != keys[i]->nulls[row])
-				return row;
+			/* Groups lie in the order in which they first came. */
+			__builtin_prefetch((char *) group + 16 * set->table->group_size);
+			groups[end++] = group;
 		}
-		set->table->latest = groups[row] = group;
+		check_guesses(set, keys, row, end, groups);
+		while (row < end && groups[row] != NULL)
+			row++;
+		if (row < end)
+			break;
 	}
-	return rows;
+	return row;
+}
+
+/* Guess by the hashes alone, in loops so tight that their cache misses overlap. */
+static void
+guess_by_hashes(const grouphash_hash *table, const uint32 *hashes, int from, int to,
+				DeltaGroup **groups)
+{
+	const GroupEntry *entries = table->data;
+	uint32 mask = table->sizemask;
+
+	for (int row = from; row < to; row++)
+		__builtin_prefetch(&entries[hashes[row] & mask]);
+	for (int row = from; row < to; row++)
+	{
+		uint32 slot = hashes[row] & mask;
+
+		while (entries[slot].hash != hashes[row] && entries[slot].group != NULL)
+			slot = (slot + 1) & mask;
+		groups[row] = entries[slot].group;
+		__builtin_prefetch(groups[row]);
+	}
+}
+
+static DeltaGroup *
+enter_row(GroupSet *set, Column *const *keys, int row, uint32 hash)
+{
+	DeltaGroup *probe = set->table->probe;
+
+	for (int i = 0; i < set->keys->nkeys; i++)
+	{
+		probe->keys[i] = keys[i]->values[row];
+		group_nulls(set, probe)[i] = keys[i]->nulls[row];
+	}
+	return enter_probe(set, hash);
 }
 
 /* Find or add the group of each changed row. */
 void
 groups_change(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups)
 {
-	DeltaGroup *probe = set->table->probe;
-	bool *nulls = group_nulls(set, probe);
-	int nkeys = set->keys->nkeys;
 	int row = follow_successors(set, keys, rows, groups);
+	DeltaGroup *latest = row > 0 ? groups[row - 1] : set->table->latest;
 	uint32 hashes[BATCH_MAX_ROWS];
 
-	if (row == rows)
-		return;
-	keys_hash_columns(set->keys, keys, rows, hashes);
-	prefetch_groups(set->table->hash, hashes, rows);
+	if (row < rows)
+	{
+		keys_hash_columns(set->keys, keys, row, rows, hashes);
+		guess_by_hashes(set->table->hash, hashes, row, rows, groups);
+		check_guesses(set, keys, row, rows, groups);
+	}
 	for (; row < rows; row++)
 	{
-		for (int i = 0; i < nkeys; i++)
-		{
-			probe->keys[i] = keys[i]->values[row];
-			nulls[i] = keys[i]->nulls[row];
-		}
-		groups[row] = enter_probe(set, hashes[row]);
+		if (groups[row] == NULL)
+			groups[row] = enter_row(set, keys, row, hashes[row]);
 		groups[row]->changed = true;
-		if (set->table->latest != NULL)
-			set->table->latest->successor = groups[row];
-		set->table->latest = groups[row];
+		if (latest != NULL)
+			latest->successor = groups[row];
+		latest = groups[row];
 	}
+	set->table->latest = latest;
+}
+
+/* Find or add a group, which is not thereby changed. */
+DeltaGroup *
+groups_enter(GroupSet *set, const Datum *keys, const bool *nulls)
+{
+	return enter_probe(set, load_probe(set, keys, nulls));
 }
 
 /* Have the set list a group, whether or not it has changed. */
 void
 groups_include(GroupSet *set, const Datum *keys, const bool *nulls)
 {
-	enter_probe(set, load_probe(set, keys, nulls));
+	groups_enter(set, keys, nulls);
 	groups_make_room(set);
 }
 
@@ -327,54 +387,6 @@ groups_find(GroupSet *set, const Datum *keys, const bool *nulls)
 	GroupEntry *entry = grouphash_lookup_hash(set->table->hash, set->table->probe, hash);
 
 	return entry != NULL ? entry->group : NULL;
-}
-
-static void
-begin_sort(GroupSet *set)
-{
-	GroupTable *table = set->table;
-	const ViewPlan *plan = set->plan;
-	MemoryContext caller = MemoryContextSwitchTo(table->context);
-	TupleDesc desc = CreateTemplateTupleDesc(plan->nkeys + 2 + 2 * set->nstates);
-	AttrNumber column = 1;
-
-	for (; column <= plan->nkeys; column++)
-		TupleDescCopyEntry(desc, column, plan->store_desc, column);
-	TupleDescInitEntry(desc, column++, NULL, INT4OID, -1, 0);
-	TupleDescInitEntry(desc, column++, NULL, BOOLOID, -1, 0);
-	for (int i = 0; i < 2 * set->nstates; i++)
-		TupleDescInitEntry(desc, column++, NULL, plan->partials[i / 2].agg->stored_type, -1, 0);
-
-	table->sort =
-		keys_sort_begin(plan, desc, plan->nkeys, (int) (table->budget / 1024), table->sort_options);
-	table->spill_in = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
-	table->spill_out = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
-	table->scratch = AllocSetContextCreate(table->context, "pg_fold spill", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextSwitchTo(caller);
-}
-
-static void
-encode_group(GroupSet *set, const DeltaGroup *group, Datum *values, bool *nulls)
-{
-	int column = set->keys->nkeys;
-
-	memcpy(values, group->keys, column * sizeof(Datum));
-	memcpy(nulls, group_nulls(set, group), column * sizeof(bool));
-	nulls[column] = nulls[column + 1] = false;
-	values[column++] = Int32GetDatum((int32) hash_group(set, group));
-	values[column++] = BoolGetDatum(group->changed);
-
-	for (int i = 0; i < set->nstates; i++, column += 2)
-	{
-		const StateAggregate *agg = set->plan->partials[i].agg;
-		const char *base = (const char *) group;
-
-		values[column] = agg->kind->encode(agg, base + set->offsets[i].added, &nulls[column]);
-		nulls[column + 1] = true;
-		if (!state_is_reversible(agg))
-			values[column + 1] =
-				agg->kind->encode(agg, base + set->offsets[i].removed, &nulls[column + 1]);
-	}
 }
 
 /* The least span that holds all the groups' buckets. */
@@ -389,142 +401,8 @@ groups_buckets(const GroupSet *set)
 	return buckets;
 }
 
-static void
-spill(GroupSet *set)
-{
-	GroupTable *table = set->table;
-	ResourceOwner owner = CurrentResourceOwner;
-	MemoryContext caller;
-
-	if (table->sort == NULL)
-		begin_sort(set);
-
-	set->spilled = groups_buckets(set);
-
-	/* The files must outlive any subtransaction that the set is being filled in. */
-	CurrentResourceOwner = table->sort_owner;
-	caller = MemoryContextSwitchTo(table->scratch);
-	for (int i = 0; i < set->count; i++)
-	{
-		const DeltaGroup *group = set->groups[i];
-
-		fold_poll();
-		ExecClearTuple(table->spill_in);
-		encode_group(set, group, table->spill_in->tts_values, table->spill_in->tts_isnull);
-		tuplesort_puttupleslot(table->sort, ExecStoreVirtualTuple(table->spill_in));
-		MemoryContextReset(table->scratch);
-	}
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	empty_table(set);
-}
-
-static bool
-is_full(const GroupSet *set)
+bool
+groups_are_full(const GroupSet *set)
 {
 	return MemoryContextMemAllocated(set->memory, false) > set->table->budget;
-}
-
-/* Call this whenever no pointer to a group is being held. */
-void
-groups_make_room(GroupSet *set)
-{
-	if (is_full(set))
-		spill(set);
-}
-
-/* Prepare to read the set, after which nothing can be added. */
-void
-groups_rewind(GroupSet *set)
-{
-	GroupTable *table = set->table;
-
-	table->unread = true;
-	if (table->sort == NULL)
-		return;
-
-	if (table->sorted)
-		tuplesort_rescan(table->sort);
-	else
-	{
-		spill(set);
-		tuplesort_performsort(table->sort);
-		table->sorted = true;
-	}
-	table->unread = tuplesort_gettupleslot(table->sort, true, false, table->spill_out, NULL);
-}
-
-static void
-merge_encoded(GroupSet *set, const StateAggregate *agg, void *state, Datum encoded)
-{
-	void *other = palloc0(agg->kind->size);
-
-	agg->kind->decode(agg, other, encoded, CurrentMemoryContext);
-	agg->kind->merge(agg, state, other, set->memory);
-}
-
-/* Merge in keys followed by encoded states.  This leaves garbage in the current memory context. */
-void
-groups_absorb(GroupSet *set, const Datum *values, const bool *nulls)
-{
-	DeltaGroup *group = enter_probe(set, load_probe(set, values, nulls));
-
-	for (int i = 0, column = set->keys->nkeys; i < set->nstates; i++, column++)
-	{
-		if (!nulls[column])
-			merge_encoded(set, set->plan->partials[i].agg, (char *) group + set->offsets[i].added,
-						  values[column]);
-	}
-	groups_make_room(set);
-}
-
-static void
-merge_spilled(GroupSet *set, const Datum *values, const bool *nulls)
-{
-	MemoryContext caller = MemoryContextSwitchTo(set->table->scratch);
-	DeltaGroup *group = enter_probe(set, load_probe(set, values, nulls));
-	int column = set->keys->nkeys + 2;
-
-	group->changed |= DatumGetBool(values[column - 1]);
-	for (int i = 0; i < 2 * set->nstates; i++, column++)
-	{
-		StateOffsets offsets = set->offsets[i / 2];
-
-		if (!nulls[column])
-			merge_encoded(set, set->plan->partials[i / 2].agg,
-						  (char *) group + (i % 2 == 0 ? offsets.added : offsets.removed),
-						  values[column]);
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(set->table->scratch);
-}
-
-/* Bring the next groups into set->groups.  False when there are no more. */
-bool
-groups_next_chunk(GroupSet *set)
-{
-	GroupTable *table = set->table;
-	TupleTableSlot *row = table->spill_out;
-	Datum last_hash = 0;
-
-	if (!table->unread)
-		return false;
-	if (table->sort == NULL)
-	{
-		table->unread = false;
-		return true;
-	}
-
-	empty_table(set);
-	while (table->unread)
-	{
-		fold_poll();
-		slot_getallattrs(row);
-		if (set->count > 0 && row->tts_values[set->keys->nkeys] != last_hash && is_full(set))
-			break;
-		last_hash = row->tts_values[set->keys->nkeys];
-		merge_spilled(set, row->tts_values, row->tts_isnull);
-		table->unread = tuplesort_gettupleslot(table->sort, true, false, row, NULL);
-	}
-	return true;
 }

@@ -5,8 +5,6 @@
 #ifndef FOLD_GROUPS_H
 #define FOLD_GROUPS_H
 
-#include "utils/resowner.h"
-
 #include "fold/keys.h"
 
 /* The keys are followed by their null flags, and then by the states. */
@@ -47,21 +45,27 @@ typedef struct GroupSet
 	struct GroupSet *members;
 
 	struct GroupTable *table;
+	struct Chunks *chunks;
 } GroupSet;
 
 extern GroupSet *groups_create(const ViewPlan *plan, int kilobytes, bool rereadable);
 extern void groups_destroy(GroupSet *set);
 
 extern void groups_change(GroupSet *set, Column *const *keys, int rows, DeltaGroup **groups);
+extern DeltaGroup *groups_enter(GroupSet *set, const Datum *keys, const bool *nulls);
 extern void groups_include(GroupSet *set, const Datum *keys, const bool *nulls);
-extern void groups_absorb(GroupSet *set, const Datum *values, const bool *nulls);
-extern void groups_make_room(GroupSet *set);
-
+extern DeltaGroup *groups_find(GroupSet *set, const Datum *keys, const bool *nulls);
 extern Span groups_buckets(const GroupSet *set);
+extern bool groups_are_full(const GroupSet *set);
+extern void groups_clear(GroupSet *set);
 
+/* In packed.c. */
+extern void groups_absorb(GroupSet *set, const Datum *values, const bool *nulls);
+
+/* In chunks.c. */
+extern void groups_make_room(GroupSet *set);
 extern void groups_rewind(GroupSet *set);
 extern bool groups_next_chunk(GroupSet *set);
-extern DeltaGroup *groups_find(GroupSet *set, const Datum *keys, const bool *nulls);
 
 static inline bool *
 group_nulls(const GroupSet *set, const DeltaGroup *group)

@@ -31,6 +31,13 @@ typedef struct KeyOp
 
 #define NULL_HASH UINT64CONST(0x5bd1e9955bd1e995)
 
+static bool
+is_plain_text(const PlanKey *key)
+{
+	return (key->type == TEXTOID || key->type == VARCHAROID) && OidIsValid(key->collation) &&
+		   get_collation_isdeterministic(key->collation);
+}
+
 KeyOps *
 keys_prepare(const ViewPlan *plan)
 {
@@ -46,7 +53,7 @@ keys_prepare(const ViewPlan *plan)
 		op->key = key;
 		if (key->type == BOOLOID || position_type(key->type))
 			op->method = key->typbyval ? HASH_DATUM : HASH_BYTES;
-		else if (!OidIsValid(key->equal_op))
+		else if (!OidIsValid(key->equal_op) || is_plain_text(key))
 			op->method = HASH_BYTES;
 		else if (key->grouping->hashable && get_op_hash_functions(key->equal_op, &hash, NULL))
 		{
@@ -100,20 +107,20 @@ keys_hash(const KeyOps *keys, const Datum *values, const bool *nulls)
 }
 
 void
-keys_hash_columns(const KeyOps *keys, Column *const *columns, int rows, uint32 *hashes)
+keys_hash_columns(const KeyOps *keys, Column *const *columns, int from, int to, uint32 *hashes)
 {
-	memset(hashes, 0, rows * sizeof(uint32));
+	memset(&hashes[from], 0, (to - from) * sizeof(uint32));
 	for (int i = 0; i < keys->nkeys; i++)
 	{
 		const Datum *values = columns[i]->values;
 
 		if (keys->ops[i].method == HASH_DATUM && !columns[i]->has_nulls)
 		{
-			for (int row = 0; row < rows; row++)
+			for (int row = from; row < to; row++)
 				hashes[row] = mix(hashes[row], values[row]);
 			continue;
 		}
-		for (int row = 0; row < rows; row++)
+		for (int row = from; row < to; row++)
 			hashes[row] =
 				mix(hashes[row], hash_value(&keys->ops[i], values[row], columns[i]->nulls[row]));
 	}

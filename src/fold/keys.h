@@ -20,7 +20,8 @@ typedef struct KeyOps
 
 extern KeyOps *keys_prepare(const ViewPlan *plan);
 extern uint32 keys_hash(const KeyOps *keys, const Datum *values, const bool *nulls);
-extern void keys_hash_columns(const KeyOps *keys, Column *const *columns, int rows, uint32 *hashes);
+extern void keys_hash_columns(const KeyOps *keys, Column *const *columns, int from, int to,
+							  uint32 *hashes);
 extern bool keys_equal(const KeyOps *keys, const Datum *a, const bool *a_nulls, const Datum *b,
 					   const bool *b_nulls);
 extern Tuplesortstate *keys_sort_begin(const ViewPlan *plan, TupleDesc desc, int hash_column,

@@ -25,7 +25,6 @@ typedef struct Derived
 	ExprState *state;
 	const Column *values; /* if it is a bucket on a grid, what is bucketed */
 	BucketGrid grid;
-	Oid type;
 	int16 typlen;
 } Derived;
 
@@ -85,8 +84,7 @@ add_derived(Pipeline *pipeline, Expr *expr)
 
 	derived = palloc0(sizeof(Derived));
 	derived->expr = expr;
-	derived->type = exprType((Node *) expr);
-	derived->typlen = get_typlen(derived->type);
+	derived->typlen = get_typlen(exprType((Node *) expr));
 	derived->column = column_create();
 	derived->state = ExecInitExpr(expr, NULL);
 	if (IsA(expr, FuncExpr) && bucket_call_grid((FuncExpr *) expr, &derived->grid))
@@ -220,37 +218,33 @@ evaluate_row(Pipeline *pipeline, Derived *derived, int row)
 	column->has_nulls |= column->nulls[row];
 }
 
-/* Rows mostly come in order of time, so divide only on leaving the bucket of the row before. */
+/*
+ * Multiplying by the width's reciprocal gives the quotient or one less.  So there is no division,
+ * and no branch that rows out of order would mispredict.
+ */
 static void
 evaluate_grid(Pipeline *pipeline, Derived *derived, int rows)
 {
-	const BucketGrid *grid = &derived->grid;
+	const BucketGrid grid = derived->grid;
 	const Datum *values = derived->values->values;
 	const bool *nulls = derived->values->nulls;
 	Datum *buckets = derived->column->values;
-	Datum last = 0;
-	int64 start = 0;
-	uint64 width = 0;
+	uint64 width = grid.width;
+	uint64 reciprocal = PG_UINT64_MAX / width;
 
 	for (int row = 0; row < rows; row++)
 	{
 		/* Narrower types are sign-extended in a Datum. */
 		int64 value = (int64) values[row];
+		uint64 rest = (uint64) value - (uint64) grid.min;
 
-		if (unlikely(nulls[row] || value < grid->min || value > grid->max))
+		if (unlikely(nulls[row] || value < grid.min || value > grid.max))
 		{
 			evaluate_row(pipeline, derived, row);
 			continue;
 		}
-		if (value < start || (uint64) value - (uint64) start >= width)
-		{
-			int64 past = (value - grid->origin) % grid->width;
-
-			start = value - (past < 0 ? past + grid->width : past);
-			width = grid->width;
-			last = position_value(start, derived->type);
-		}
-		buckets[row] = last;
+		rest -= (uint64) ((uint128) rest * reciprocal >> 64) * width;
+		buckets[row] = (Datum) (value - (rest >= width ? rest - width : rest));
 	}
 }
 

@@ -16,7 +16,7 @@ typedef struct BucketGrid
 {
 	int64 width;
 	int64 origin;
-	int64 min;
+	int64 min; /* the start of a bucket */
 	int64 max;
 } BucketGrid;
 

@@ -43,7 +43,7 @@ word_at(const char *words, int i)
 }
 
 /* The numeric may have a short header, but must not be compressed or external. */
-void
+inline void
 decimal_unpack(const struct varlena *numeric, Decimal *decimal)
 {
 	const char *words = VARDATA_ANY(numeric);
@@ -75,6 +75,28 @@ decimal_unpack(const struct varlena *numeric, Decimal *decimal)
 	}
 	decimal->groups = words + header_words * sizeof(uint16);
 	decimal->stored_groups = (int) (VARSIZE_ANY_EXHDR(numeric) / sizeof(uint16)) - header_words;
+}
+
+/* Made of the weight and the first two groups.  It never falls as the numeric rises. */
+int32
+decimal_rough_key(const struct varlena *numeric)
+{
+	const int32 per_weight = GROUP_BASE * GROUP_BASE;
+	const int weights = PG_INT32_MAX / per_weight;
+	Decimal decimal;
+	int weight;
+
+	decimal_unpack(numeric, &decimal);
+	if (decimal.special != SPECIAL_NONE)
+		return decimal.special == SPECIAL_MINUS_INFINITY ? -PG_INT32_MAX : PG_INT32_MAX;
+
+	weight = decimal.whole_groups + weights / 2;
+	if (decimal.stored_groups == 0 || weight < 0)
+		return 0;
+	if (weight >= weights)
+		return decimal.sign * PG_INT32_MAX;
+	return decimal.sign * (weight * per_weight + word_at(decimal.groups, 0) * GROUP_BASE +
+						   (decimal.stored_groups > 1 ? word_at(decimal.groups, 1) : 0));
 }
 
 /* The number of digits in the coefficient, counting the leading zeroes of its first group. */

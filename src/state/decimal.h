@@ -29,6 +29,7 @@ typedef struct Decimal
 } Decimal;
 
 extern void decimal_unpack(const struct varlena *numeric, Decimal *decimal);
+extern int32 decimal_rough_key(const struct varlena *numeric);
 extern bool decimal_small_coefficient(const Decimal *decimal, int64 *coefficient);
 extern Big *decimal_coefficient(const Decimal *decimal);
 

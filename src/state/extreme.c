@@ -17,12 +17,13 @@
 #include "utils/sortsupport.h"
 #include "utils/syscache.h"
 
-#include "state/kinds.h"
+#include "state/decimal.h"
 
 typedef struct ExtremeState
 {
 	Datum value; /* never compressed or external */
 	bool present;
+	int32 rough_key; /* of a numeric */
 } ExtremeState;
 
 /* Common types are compared without a call, by mapping each value to an integer: its key. */
@@ -39,6 +40,7 @@ typedef enum KeyType
 typedef struct Ordering
 {
 	KeyType key_type;
+	bool is_numeric; /* in its usual order */
 	bool descending;
 	int16 typlen;
 	bool typbyval;
@@ -77,6 +79,22 @@ sort_key(Datum value, KeyType type)
 	}
 }
 
+static inline bool
+key_precedes(Datum a, Datum b, KeyType type, bool descending)
+{
+	return descending ? sort_key(a, type) > sort_key(b, type)
+					  : sort_key(a, type) < sort_key(b, type);
+}
+
+/* Of two numerics, one with a greater result is less extreme. */
+static inline int32
+rough_key(const Ordering *ordering, Datum value)
+{
+	int32 key = decimal_rough_key((struct varlena *) DatumGetPointer(value));
+
+	return ordering->descending ? -key : key;
+}
+
 /* Is a strictly more extreme than b? */
 static bool
 precedes(Ordering *ordering, Datum a, Datum b)
@@ -84,12 +102,7 @@ precedes(Ordering *ordering, Datum a, Datum b)
 	int order;
 
 	if (ordering->key_type != KEY_NONE)
-	{
-		int64 a_key = sort_key(a, ordering->key_type);
-		int64 b_key = sort_key(b, ordering->key_type);
-
-		return ordering->descending ? a_key > b_key : a_key < b_key;
-	}
+		return key_precedes(a, b, ordering->key_type, ordering->descending);
 
 	order = ApplySortComparator(a, false, b, false, &ordering->sort);
 	return (order != 0 ? order : state_compare_images(a, b, ordering->typlen, ordering->typbyval)) <
@@ -115,32 +128,66 @@ offer(Ordering *ordering, ExtremeState *state, Datum value, MemoryContext contex
 			pfree(DatumGetPointer(state->value));
 		state->value = copy;
 		state->present = true;
+		if (ordering->is_numeric)
+			state->rough_key = rough_key(ordering, copy);
 	}
 
 	if (plain != value)
 		pfree(DatumGetPointer(plain));
 }
 
-static pg_attribute_always_inline void
-offer_keyed_rows(const StateRows rows, KeyType type, bool descending)
+/* May be false of a tie or a NaN that is not more extreme either. */
+static inline bool
+plainly_loses(Datum value, Datum best, KeyType type, bool descending)
 {
-	/* Complementing both keys reverses their order. */
-	int64 flip = descending ? -1 : 0;
+	if (type == KEY_FLOAT8)
+		return descending ? DatumGetFloat8(value) < DatumGetFloat8(best)
+						  : DatumGetFloat8(value) > DatumGetFloat8(best);
+	return descending ? sort_key(value, type) <= sort_key(best, type)
+					  : sort_key(value, type) >= sort_key(best, type);
+}
 
+static pg_attribute_always_inline void
+offer_in_order(const StateRows rows, KeyType type, bool descending)
+{
 	for (int i = 0; i < rows.count; i++)
 	{
 		ExtremeState *state = row_state(&rows, i);
 		Datum value = rows.values[0][i];
-		Datum best;
+
+		if (likely(state->present && plainly_loses(value, state->value, type, descending)) ||
+			row_is_null(&rows, 0, i))
+			continue;
+		if (!state->present || key_precedes(value, state->value, type, descending))
+			state->value = value;
+		state->present = true;
+	}
+}
+
+/* Has the compiler make a loop for each order. */
+static pg_attribute_always_inline void
+offer_keyed_rows(const StateRows *rows, KeyType type, bool descending)
+{
+	if (descending)
+		offer_in_order(*rows, type, true);
+	else
+		offer_in_order(*rows, type, false);
+}
+
+static void
+offer_rows(Ordering *ordering, const StateRows rows, MemoryContext context)
+{
+	for (int i = 0; i < rows.count; i++)
+	{
+		ExtremeState *state = row_state(&rows, i);
+		Datum value = rows.values[0][i];
 
 		if (row_is_null(&rows, 0, i))
 			continue;
-
-		/* Written so as not to branch: in a small group, a new extreme is a toss-up. */
-		best = state->present ? state->value : value;
-		state->value =
-			(sort_key(value, type) ^ flip) < (sort_key(best, type) ^ flip) ? value : best;
-		state->present = true;
+		if (ordering->is_numeric && state->present && !VARATT_IS_EXTENDED(DatumGetPointer(value)) &&
+			rough_key(ordering, value) > state->rough_key)
+			continue;
+		offer(ordering, state, value, context);
 	}
 }
 
@@ -153,26 +200,22 @@ extreme_update(const StateAggregate *agg, const StateRows *rows, MemoryContext c
 	switch (ordering->key_type)
 	{
 		case KEY_INT16:
-			offer_keyed_rows(*rows, KEY_INT16, ordering->descending);
+			offer_keyed_rows(rows, KEY_INT16, ordering->descending);
 			break;
 		case KEY_INT32:
-			offer_keyed_rows(*rows, KEY_INT32, ordering->descending);
+			offer_keyed_rows(rows, KEY_INT32, ordering->descending);
 			break;
 		case KEY_INT64:
-			offer_keyed_rows(*rows, KEY_INT64, ordering->descending);
+			offer_keyed_rows(rows, KEY_INT64, ordering->descending);
 			break;
 		case KEY_FLOAT4:
-			offer_keyed_rows(*rows, KEY_FLOAT4, ordering->descending);
+			offer_keyed_rows(rows, KEY_FLOAT4, ordering->descending);
 			break;
 		case KEY_FLOAT8:
-			offer_keyed_rows(*rows, KEY_FLOAT8, ordering->descending);
+			offer_keyed_rows(rows, KEY_FLOAT8, ordering->descending);
 			break;
 		case KEY_NONE:
-			for (int i = 0; i < rows->count; i++)
-			{
-				if (!row_is_null(rows, 0, i))
-					offer(ordering, row_state(rows, i), rows->values[0][i], context);
-			}
+			offer_rows(ordering, *rows, context);
 			break;
 	}
 }
@@ -247,18 +290,22 @@ sort_operator(Oid aggfnoid)
 	return nargs == 1 && result_type == argtypes[0] ? sortop : InvalidOid;
 }
 
-/* A user's operator on one of these types can have any order at all. */
-static KeyType
-key_type_of(Oid sortop)
+/* Invalid for a user's operator, which can have any order at all. */
+static Oid
+type_ordered_by(Oid sortop)
 {
-	Oid left;
+	Oid left = InvalidOid;
 	Oid right;
 
-	if (sortop >= FirstGenbkiObjectId)
-		return KEY_NONE;
+	if (sortop < FirstGenbkiObjectId)
+		op_input_types(sortop, &left, &right);
+	return left;
+}
 
-	op_input_types(sortop, &left, &right);
-	switch (left)
+static KeyType
+key_type_of(Oid type)
+{
+	switch (type)
 	{
 		case INT2OID:
 			return KEY_INT16;
@@ -296,7 +343,8 @@ extreme_aggregate(Oid aggfnoid, Oid argtype, Oid collation)
 		return NULL;
 
 	ordering = palloc0(sizeof(Ordering));
-	ordering->key_type = key_type_of(sortop);
+	ordering->key_type = key_type_of(type_ordered_by(sortop));
+	ordering->is_numeric = type_ordered_by(sortop) == NUMERICOID;
 	ordering->descending = descending;
 	get_typlenbyval(argtype, &ordering->typlen, &ordering->typbyval);
 	if (ordering->key_type == KEY_NONE)

@@ -26,7 +26,7 @@ float_tag(const StateAggregate *agg)
 }
 
 static pg_attribute_always_inline void
-add_rows(const StateRows rows, Oid type, bool squares, MemoryContext context)
+add_rows(const StateRows rows, int sign, Oid type, bool squares, MemoryContext context)
 {
 	for (int i = 0; i < rows.count; i++)
 	{
@@ -37,23 +37,33 @@ add_rows(const StateRows rows, Oid type, bool squares, MemoryContext context)
 		if (row_is_null(&rows, 0, i))
 			continue;
 
-		state->count += rows.sign;
+		state->count += sign;
 		float_sums_add(&state->sums,
-					   type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value), rows.sign,
+					   type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value), sign,
 					   squares, &term, context);
 	}
+}
+
+/* Has the compiler make a loop for the commonest case. */
+static pg_attribute_always_inline void
+update(const StateAggregate *agg, const StateRows *rows, bool squares, MemoryContext context)
+{
+	if (rows->sign > 0 && agg->argtype == FLOAT8OID)
+		add_rows(*rows, 1, FLOAT8OID, squares, context);
+	else
+		add_rows(*rows, rows->sign, agg->argtype, squares, context);
 }
 
 static void
 float_sum_update(const StateAggregate *agg, const StateRows *rows, MemoryContext context)
 {
-	add_rows(*rows, agg->argtype, false, context);
+	update(agg, rows, false, context);
 }
 
 static void
 float_stats_update(const StateAggregate *agg, const StateRows *rows, MemoryContext context)
 {
-	add_rows(*rows, agg->argtype, true, context);
+	update(agg, rows, true, context);
 }
 
 static void
