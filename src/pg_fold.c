@@ -10,6 +10,7 @@
 #include "capture/capture.h"
 #include "catalog/wakeup.h"
 #include "query/cache.h"
+#include "read/bloat.h"
 #include "read/pending.h"
 #include "rewrite/rewrite.h"
 #include "worker/backlog.h"
@@ -25,6 +26,7 @@ _PG_init(void)
 	view_cache_init();
 	capture_init();
 	pending_init();
+	bloat_init();
 	backlog_init();
 	rewrite_init();
 	MarkGUCPrefixReserved("fold");

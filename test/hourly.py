@@ -82,6 +82,12 @@ def plan_nodes(conn, statement):
     return nodes
 
 
+def pages_read(conn, statement):
+    conn.execute(statement)
+    plan = value(conn, f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {statement}")[0]["Plan"]
+    return plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
+
+
 def computed(conn, kind, view="v"):
     """How many "Changed", "Recomputed" or "Untrusted" groups a read of the view computes."""
     return sum(node.get(f"{kind} Groups", 0) for node in plan_nodes(conn, f"TABLE {view}"))

@@ -7,6 +7,7 @@ from hourly import (
     computed,
     create_live,
     create_paused,
+    pages_read,
     plan_nodes,
     query,
     refresh,
@@ -191,12 +192,6 @@ def test_log_and_store_level_off(db):
     assert_exact(db)
 
 
-def pages_read(conn, statement):
-    conn.execute(statement)
-    plan = value(conn, f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {statement}")[0]["Plan"]
-    return plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
-
-
 def test_reads_skip_a_folded_backlog_that_an_old_snapshot_keeps(db, connect, wait_until):
     create_live(db, max_lag="1 ms")
     db.execute("INSERT INTO m SELECT '2025-01-10', i, 0 FROM generate_series(1, 50) i")
@@ -231,6 +226,7 @@ def test_space_and_reads_recover_after_an_old_snapshot(db, connect, wait_until):
     assert value(old, "SELECT sum(n) FROM v") == 50
     hot.churn(500)
     assert value(old, "SELECT sum(n) FROM v") == 50
+    wait_until(lambda: hot.churn(10) or hot.pages_per_read() < 700, what="reads to skip versions")
     bloated = hot.size()
     old.execute("COMMIT")
 

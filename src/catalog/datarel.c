@@ -15,6 +15,7 @@
 #include "access/xloginsert.h"
 #include "commands/matview.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -147,6 +148,34 @@ datarel_index_key(ScanKey key, Relation index, int column, StrategyNumber strate
 
 	ScanKeyEntryInitialize(key, 0, (AttrNumber) (column + 1), strategy, InvalidOid,
 						   index->rd_indcollation[column], get_opcode(operator), value);
+}
+
+/*
+ * Of a relation in which a snapshot sees at most one row.  That is mostly in the first page, or in
+ * the last while an old snapshot keeps its earlier versions, so we look from both ends.
+ */
+bool
+datarel_fetch_only_row(Relation rel, Snapshot snapshot, TupleTableSlot *slot)
+{
+	BlockNumber pages = RelationGetNumberOfBlocks(rel);
+	bool found = false;
+
+	for (BlockNumber i = 0; i < pages && !found; i++)
+	{
+		BlockNumber page = i % 2 == 0 ? i / 2 : pages - 1 - i / 2;
+		ItemPointerData first;
+		ItemPointerData last;
+		TableScanDesc scan;
+
+		ItemPointerSet(&first, page, FirstOffsetNumber);
+		ItemPointerSet(&last, page, MaxOffsetNumber);
+		scan = table_beginscan_tidrange(rel, snapshot, &first, &last);
+		found = table_scan_getnextslot_tidrange(scan, ForwardScanDirection, slot);
+		if (found)
+			ExecMaterializeSlot(slot);
+		table_endscan(scan);
+	}
+	return found;
 }
 
 void

@@ -36,6 +36,7 @@ extern DataRel *datarel_open(Part part, int id, LOCKMODE lockmode);
 extern Relation datarel_open_index(const char *name);
 extern void datarel_index_key(ScanKey key, Relation index, int column, StrategyNumber strategy,
 							  Datum value);
+extern bool datarel_fetch_only_row(Relation rel, Snapshot snapshot, TupleTableSlot *slot);
 extern void datarel_close(DataRel *data);
 
 extern void datarel_insert(DataRel *data, const Datum *values, const bool *nulls,

@@ -93,12 +93,11 @@ void
 status_read(int view, Snapshot snapshot, ViewStatus *status)
 {
 	DataRel *data = datarel_open(PART_STATUS, view, AccessShareLock);
-	TableScanDesc scan = table_beginscan(data->rel, snapshot, 0, NULL);
 	TupleTableSlot *slot = table_slot_create(data->rel, NULL);
 
 	*status = (ViewStatus){
 		.closed_before = DT_NOBEGIN, .oldest_open = PG_INT64_MAX, .next_end = DT_NOEND};
-	if (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	if (datarel_fetch_only_row(data->rel, snapshot, slot))
 	{
 		slot_getsomeattrs(slot, NCOUNTERS + 2);
 		for (int i = 0; i < NCOUNTERS; i++)
@@ -110,7 +109,6 @@ status_read(int view, Snapshot snapshot, ViewStatus *status)
 	}
 
 	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
 	datarel_close(data);
 }
 

@@ -53,7 +53,6 @@ struct Store
 	ScanKey index_keys;
 	Relation overflow;
 	IndexScanDesc overflow_scan;
-	TableScanDesc table_scan;
 
 	Store *copy_finder; /* has scans of its own, so as not to disturb a row that is in use */
 };
@@ -142,8 +141,6 @@ store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode)
 		store->overflow_scan =
 			index_beginscan(store->data->rel, store->overflow, snapshot, NULL, 1, 0);
 	}
-	if (plan->nkeys == 0)
-		store->table_scan = table_beginscan(store->data->rel, snapshot, 0, NULL);
 	return store;
 }
 
@@ -179,8 +176,6 @@ store_close(Store *store)
 		index_endscan(store->overflow_scan);
 		index_close(store->overflow, NoLock);
 	}
-	if (store->table_scan != NULL)
-		table_endscan(store->table_scan);
 	if (store->spill != NULL)
 		spill_close(store->spill);
 	datarel_close(store->data);
@@ -208,12 +203,13 @@ overflow_hash(const Store *store, const Datum *keys, const bool *nulls, int64 co
 	return Int32GetDatum((int32) (keys_hash(store->keys, keys, nulls) + (uint32) (copy - 1)));
 }
 
+/* Backward, since the last of a group's versions is mostly the one that is visible. */
 static bool
 fetch_match(Store *store, IndexScanDesc scan, const Datum *keys, const bool *nulls, int64 copy)
 {
 	TupleTableSlot *slot = store->slot;
 
-	while (index_getnext_slot(scan, ForwardScanDirection, slot))
+	while (index_getnext_slot(scan, BackwardScanDirection, slot))
 	{
 		slot_getallattrs(slot);
 		if (copy_number(store->plan, slot->tts_values) == copy &&
@@ -256,10 +252,9 @@ search(Store *store, const Datum *keys, const bool *nulls, int64 copy)
 	int nkeys = list_length(store->plan->index_keys);
 	ListCell *cell;
 
-	if (store->table_scan != NULL)
+	if (store->plan->nkeys == 0)
 	{
-		table_rescan(store->table_scan, NULL);
-		if (!table_scan_getnextslot(store->table_scan, ForwardScanDirection, store->slot))
+		if (!datarel_fetch_only_row(store->data->rel, store->snapshot, store->slot))
 			return NULL;
 		slot_getallattrs(store->slot);
 		return store->slot;
