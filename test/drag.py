@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from hourly import value
+from hourly import assert_exact, computed, status, value, wait_until_stored
 
 from scripts.waiting import wait_until
 
@@ -53,3 +53,10 @@ def wait_for_drag(conn, count=1):
 
 def transaction_start(conn, pid):
     return value(conn, "SELECT min(xact_start) FROM pg_stat_activity WHERE pid = %s", pid)
+
+
+def assert_built(conn, definition, view="slow"):
+    wait_until_stored(conn, view)
+    assert computed(conn, "Untrusted", view) == 0
+    assert_exact(conn, view, definition)
+    assert (status(conn, "build_progress", view), status(conn, "last_error", view)) == (1, None)

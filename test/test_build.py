@@ -1,11 +1,10 @@
 """Building a view of a large table, while everything else goes on."""
 
 import pytest
-from drag import DRAG, dragging, transaction_start, wait_for_drag
+from drag import DRAG, assert_built, dragging, transaction_start, wait_for_drag
 from hourly import (
     TABLES,
     assert_exact,
-    computed,
     create_live,
     insert,
     query,
@@ -48,13 +47,6 @@ def db(db):
 
 def create(conn, definition, view="slow"):
     conn.execute("SELECT fold.create_view(%s, %s, max_lag => '50 ms')", [view, definition])
-
-
-def assert_built(conn, definition, view="slow"):
-    wait_until_stored(conn, view)
-    assert computed(conn, "Untrusted", view) == 0
-    assert_exact(conn, view, definition)
-    assert (status(conn, "build_progress", view), status(conn, "last_error", view)) == (1, None)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -47,6 +47,7 @@ static const char *const part_prefixes[] = {
 	[PART_STORE_BY_KEY] = "store_by_key_",
 	[PART_STORE_OVERFLOW] = "store_overflow_",
 	[PART_SPILL] = "spill_",
+	[PART_DRAFT] = "draft_",
 	[PART_TRUST] = "trust_",
 	[PART_STATUS] = "status_",
 	[PART_PUBLISHED] = "published_",

@@ -18,6 +18,7 @@ typedef enum Part
 	PART_STORE_BY_KEY,	  /* index on the keys, bucket last */
 	PART_STORE_OVERFLOW,  /* index on the hashes of keys too long for the others */
 	PART_SPILL,			  /* the values of large bags */
+	PART_DRAFT,			  /* see fold/draft.c */
 	PART_TRUST,
 	PART_STATUS,
 	PART_PUBLISHED, /* the link to the table of fold.publish */

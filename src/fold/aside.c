@@ -9,7 +9,8 @@
  * vacuumed, and they are exactly the entries of the writers that it does not see.  Folding them
  * brings the buckets up to any later snapshot, by the same code as an ordinary fold.  Last comes a
  * pass, which does so for its own snapshot and grants trust.  What could not be logged meanwhile
- *has left withdrawals, which outlive their deletion in the same way.
+ *has left withdrawals, which outlive their deletion in the same way.  So do the old rows of the
+ *views that it reads: see below.c.
  */
 #include "postgres.h"
 
@@ -26,8 +27,10 @@
 #include "capture/log.h"
 #include "catalog/attempt.h"
 #include "catalog/objects.h"
+#include "catalog/role.h"
 #include "compat.h"
 #include "fold/aside.h"
+#include "fold/below.h"
 #include "fold/build.h"
 #include "fold/locks.h"
 #include "fold/poll.h"
@@ -62,18 +65,36 @@ count_pages(Oid relid, int64 pages)
 	return pages;
 }
 
-/* The changes of a view below are in no log, so they could not be caught up with. */
 bool
 aside_suits(int view)
 {
 	int64 pages = 0;
 	ListCell *cell;
 
-	if (view_lowers(view) != NIL || compat_snapshots_expire())
+	if (compat_snapshots_expire())
 		return false;
 	foreach (cell, view_logs(view))
 		pages = count_pages(log_source(lfirst_int(cell)), pages);
+	foreach (cell, view_lowers(view))
+		pages = count_pages(part_relid(PART_STORE, lfirst_int(cell)), pages);
 	return pages > SMALL_PAGES;
+}
+
+static void
+find_changes_below(Turn *turn)
+{
+	Changes *changes = &turn->changes;
+	RoleSwitch saved;
+	ListCell *cell;
+
+	if (turn->trusted.count == 0)
+		return;
+	role_enter(turn->view->owner, &saved);
+	foreach (cell, turn->lowers)
+		changes->views = lappend(changes->views, below_changes(turn->view->plan, turn->trusted,
+															   ((Turn *) lfirst(cell))->id,
+															   changes->since, changes->snapshot));
+	role_leave(&saved);
 }
 
 /* Bring the buckets that have been built up to a later snapshot, which sees our own writes. */
@@ -100,8 +121,13 @@ aside_catch_up(Aside *aside, Snapshot snapshot)
 		log_scan_end(scan);
 	}
 
+	find_changes_below(turn);
+
 	if ((error = turn_follow(turn, &trust)) != NULL)
 		aside->error = error;
+	foreach (cell, changes->views)
+		rows_destroy(((ViewChanges *) lfirst(cell))->rows);
+	changes->views = NIL;
 	UnregisterSnapshot(changes->since);
 }
 
@@ -127,6 +153,26 @@ has_readers_to_tell(int view, Snapshot snapshot)
 	return OidIsValid(published_table(view)) && published_read(view, snapshot).seeded;
 }
 
+/* We follow every change of their stores, but build only where they are trusted. */
+static List *
+turns_below(int view, Snapshot snapshot)
+{
+	List *turns = NIL;
+	ListCell *cell;
+
+	foreach (cell, view_lowers(view))
+	{
+		Turn *lower = palloc(sizeof(Turn));
+		Trust trust = trust_read(lfirst_int(cell), snapshot);
+
+		*lower = (Turn){.id = lfirst_int(cell),
+						.trusted = trust.withdrawals == NIL ? trust.granted : SPANS_NONE,
+						.followed = spans_of(SPAN_ALL)};
+		turns = lappend(turns, lower);
+	}
+	return turns;
+}
+
 /* False if there is nothing that a pass cannot do or find out for itself. */
 static bool
 read_tables(Aside *aside)
@@ -135,6 +181,7 @@ read_tables(Aside *aside)
 	Obstacle obstacle;
 	SpanSet others;
 
+	turn->lowers = turns_below(turn->id, aside->first);
 	turn->trust = trust_read(turn->id, aside->first);
 	status_read(turn->id, aside->first, &turn->status);
 	aside->before = turn->status;
@@ -144,7 +191,7 @@ read_tables(Aside *aside)
 
 	/* Passes may write whatever has been granted. */
 	others = turn->trust.granted;
-	if (!spans_equal(turn->trusted, others))
+	if (!spans_equal(turn->trusted, others) || turn_unbuilt(turn).count == 0)
 		return false;
 
 	aside->error =

@@ -4,7 +4,8 @@
  *
  * This runs within a pass, whose snapshot sees just those rows of the source that the log will not
  * bring again, or ahead of one: see aside.c.  The worker builds in steps, newest first, so that a
- * restart loses little and the buckets that are read most are the first to be fast.
+ * restart loses little and the buckets that are read most are the first to be fast.  A step that
+ *has to scan a large table is prepared by others, which grant no trust: see draft.c.
  */
 #include "postgres.h"
 
@@ -15,6 +16,7 @@
 
 #include "capture/triggers.h"
 #include "compat.h"
+#include "fold/below.h"
 #include "fold/build.h"
 #include "fold/recompute.h"
 #include "fold/store.h"
@@ -72,9 +74,12 @@ step_back(const ViewPlan *plan, Snapshot snapshot, int64 newest, int64 rows)
 		Source *table = lfirst(cell);
 		int64 oldest = PG_INT64_MIN;
 
-		if (!source_is_table(table) || table->time_column == InvalidAttrNumber)
+		if (source_is_table(table) ? table->time_column == InvalidAttrNumber
+								   : !below_is_stepped(table))
 			continue;
-		if (source_is_indexed(table->relid, table->time_column))
+		if (!source_is_table(table))
+			oldest = below_nth_newest(table, snapshot, newest, rows);
+		else if (source_is_indexed(table->relid, table->time_column))
 			recompute_run(source_nth_newest_query(plan, table, newest, rows), snapshot, NULL,
 						  receive_time, &oldest);
 		else if ((oldest = source_partition_start(table->relid, table->time_column, newest)) ==
@@ -140,54 +145,71 @@ count_row(TupleTableSlot *stored, void *count)
 	++*(int64 *) count;
 }
 
-/*
- * Build the "wanted" buckets, or about as many as can be built in "step_time" if that is not zero,
- * and return what is then trusted.  Call it as the view's owner, if there is no obstacle.
- */
-SpanSet
-build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted, int64 step_time,
-		   Outlets *outlets, ViewStatus *status)
+/* Make the store's "buckets" what the job returns. */
+static void
+fill_store(const View *view, Recompute *job, SpanSet buckets, bool afresh, Outlets *outlets,
+		   ViewStatus *status)
 {
-	const ViewPlan *plan = view->plan;
-	Store *store = store_open_to_write(view, snapshot, outlets, true);
-	Builder builder = {store, finisher_create(plan, store_spill(store), true), status};
-	int64 step_rows = status->step_rows > 0 ? status->step_rows : FIRST_STEP_ROWS;
-	TimestampTz started;
-	InputAccess access = {.stored = true};
-	Recompute job = {builder.finisher,	   snapshot,	   &access, wanted,
-					 .receive = store_row, .arg = &builder};
-
-	/* A function may have been redefined since the view was created. */
-	query_check_immutable(plan);
-
-	(void) set_config_option("work_mem", psprintf("%d", Max(work_mem, maintenance_work_mem / 2)),
-							 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	Store *store = store_open_to_write(view, job->snapshot, outlets, true);
+	Builder builder = {store, finisher_create(view->plan, store_spill(store), true), status};
 
 	/* A restore can empty the store and the status at different times. */
-	if (trusted.count == 0)
+	if (afresh)
 	{
 		status->rows_built = status->stored_groups = 0;
 		store_visit(store, SPAN_ALL, count_row, &status->stored_groups);
 	}
 
-	started = GetCurrentTimestamp();
-	if (step_time != 0 && spans_clip(wanted, outlets->expiry.held).count > 0)
-		job.buckets = spans_of(
-			choose_step(plan, snapshot, job.buckets.spans[job.buckets.count - 1], step_rows));
-	wanted = job.buckets;
-	job.buckets = spans_clip(wanted, outlets->expiry.held);
-	if (job.buckets.count > 0)
-		recompute_groups(&job);
-	job.buckets = wanted;
-
-	for (int i = 0; i < job.buckets.count; i++)
-	{
-		store_visit(store, job.buckets.spans[i], sweep_row, store);
-		trusted = spans_add(trusted, job.buckets.spans[i]);
-	}
+	job->finisher = builder.finisher;
+	job->receive = store_row;
+	job->arg = &builder;
+	if (job->buckets.count > 0)
+		recompute_groups(job);
+	for (int i = 0; i < buckets.count; i++)
+		store_visit(store, buckets.spans[i], sweep_row, store);
 	status->stored_groups += store_close(store);
+}
 
-	if (step_time != 0)
+/*
+ * Build the "wanted" buckets, or about as many as can be built in "step_time" if that is not zero,
+ * and return what is then trusted.  Call it as the view's owner, with the build lock, if there is
+ * no obstacle.
+ */
+SpanSet
+build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted, int64 step_time,
+		   Outlets *outlets, ViewStatus *status)
+{
+	int64 step_rows = status->step_rows > 0 ? status->step_rows : FIRST_STEP_ROWS;
+	TimestampTz started = GetCurrentTimestamp();
+	InputAccess access = {.stored = true};
+	Recompute job = {.snapshot = snapshot, .access = &access};
+	Draft *draft = NULL;
+
+	/* A function may have been redefined since the view was created. */
+	query_check_immutable(view->plan);
+
+	(void) set_config_option("work_mem", psprintf("%d", Max(work_mem, maintenance_work_mem / 2)),
+							 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+
+	if (step_time != 0 && spans_clip(wanted, outlets->expiry.held).count > 0)
+		wanted =
+			spans_of(choose_step(view->plan, snapshot, wanted.spans[wanted.count - 1], step_rows));
+	job.buckets = spans_clip(wanted, outlets->expiry.held);
+
+	if (outlets->aside && job.buckets.count > 0)
+		draft = draft_open(view, snapshot, job.buckets);
+	if (draft == NULL || !draft_extend(draft))
+	{
+		job.draft = draft != NULL && draft_has_slices(draft) ? draft : NULL;
+		fill_store(view, &job, wanted, trusted.count == 0, outlets, status);
+		draft_discard(view->id, snapshot);
+		for (int i = 0; i < wanted.count; i++)
+			trusted = spans_add(trusted, wanted.spans[i]);
+	}
+
+	if (draft != NULL)
+		draft_close(draft);
+	else if (step_time != 0)
 		status->step_rows = next_step_rows(step_rows, GetCurrentTimestamp() - started, step_time);
 	return trusted;
 }

@@ -208,5 +208,5 @@ lock_for_aside(int view)
 		return false;
 
 	AcceptInvalidationMessages();
-	return own.logs != NIL && view_lowers(view) == NIL && equal(family_below(view).logs, own.logs);
+	return own.logs != NIL && equal(family_below(view).logs, own.logs);
 }

@@ -130,7 +130,7 @@ receive_group(TupleTableSlot *slot, void *arg)
 }
 
 static void
-receive_history(const Datum *values, const bool *nulls, void *arg)
+receive_states(const Datum *values, const bool *nulls, void *arg)
 {
 	Merger *merger = arg;
 
@@ -215,12 +215,16 @@ recompute_groups(Recompute *job)
 	List *conditions = list_make2(fold_poll_condition(), source_in_buckets(plan, job->buckets));
 
 	if (history_exists(plan->view))
-		history_visit(plan->view, plan, job->snapshot, job->buckets, receive_history, &merger);
+		history_visit(plan->view, plan, job->snapshot, job->buckets, receive_states, &merger);
 	if (merger.merged != NULL)
 		refuse_policies(plan);
 
-	recompute_run(source_groups_query(plan, job->access, list_concat(conditions, job->conditions)),
-				  job->snapshot, NULL, receive_group, &merger);
+	if (job->draft != NULL)
+		draft_visit(job->draft, receive_states, &merger);
+	else
+		recompute_run(
+			source_groups_query(plan, job->access, list_concat(conditions, job->conditions)),
+			job->snapshot, NULL, receive_group, &merger);
 	recompute_check_snapshot(plan, job->snapshot, job->buckets);
 	if (merger.merged != NULL)
 		finish_merged(job, merger.merged);

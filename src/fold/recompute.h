@@ -9,6 +9,7 @@
 #include "utils/queryenvironment.h"
 #include "utils/snapshot.h"
 
+#include "fold/draft.h"
 #include "fold/finish.h"
 
 typedef struct Recompute
@@ -23,6 +24,8 @@ typedef struct Recompute
 	bool (*wanted)(const Datum *keys, const bool *nulls, void *arg);
 	void (*receive)(const Row *row, void *arg);
 	void *arg;
+
+	Draft *draft; /* if not NULL, the source is read through this */
 } Recompute;
 
 extern void recompute_groups(Recompute *job);

@@ -19,6 +19,7 @@
 #include "fold/aside.h"
 #include "fold/build.h"
 #include "fold/delta.h"
+#include "fold/draft.h"
 #include "fold/locks.h"
 #include "fold/merge.h"
 #include "fold/turn.h"
@@ -111,8 +112,8 @@ keep_spare_buckets(void *arg)
 	turn->trusted = delta_spare_buckets(&turn->changes, turn->view->plan, turn->trusted);
 }
 
-static SpanSet
-unbuilt(const Turn *turn)
+SpanSet
+turn_unbuilt(const Turn *turn)
 {
 	SpanSet buckets = turn->buildable;
 
@@ -129,8 +130,8 @@ build(void *arg)
 	RoleSwitch saved;
 
 	role_enter(turn->view->owner, &saved);
-	turn->trusted = build_view(turn->view, turn->changes.snapshot, turn->trusted, unbuilt(turn),
-							   turn->step_time, &turn->outlets, &status);
+	turn->trusted = build_view(turn->view, turn->changes.snapshot, turn->trusted,
+							   turn_unbuilt(turn), turn->step_time, &turn->outlets, &status);
 	role_leave(&saved);
 
 	turn->status = status;
@@ -202,7 +203,7 @@ ErrorData *
 turn_build(Turn *turn, int64 step_time)
 {
 	turn->step_time = step_time;
-	return unbuilt(turn).count > 0 ? attempt(build, turn) : NULL;
+	return turn_unbuilt(turn).count > 0 ? attempt(build, turn) : NULL;
 }
 
 /* False if it is left to a build aside. */
@@ -222,7 +223,7 @@ try_build(Turn *turn)
 		if (turn->refreshing)
 			obstacle_warn(&obstacle, view_relid(view_shown_as(turn->id)));
 	}
-	else if (unbuilt(turn).count == 0)
+	else if (turn_unbuilt(turn).count == 0)
 		follow_failures(turn, started);
 	else if ((!turn->refreshing && aside_suits(turn->id)) ||
 			 !lock_build(turn->id, turn->refreshing))
@@ -237,8 +238,14 @@ try_build(Turn *turn)
 static void
 adopt(Turn *turn, Aside *aside)
 {
+	/* The views below may have lost trust since it began. */
 	for (int i = 0; i < aside->turn.trusted.count; i++)
-		turn->trusted = spans_add(turn->trusted, aside->turn.trusted.spans[i]);
+	{
+		SpanSet sound = spans_clip(turn->buildable, aside->turn.trusted.spans[i]);
+
+		for (int j = 0; j < sound.count; j++)
+			turn->trusted = spans_add(turn->trusted, sound.spans[j]);
+	}
 	turn->built = aside->turn.built;
 
 	/* Buckets have gone on expiring, and its own have yet to. */
@@ -388,6 +395,8 @@ turn_record(Turn *turn)
 
 	if (turn->passed_on != NULL)
 		rows_destroy(turn->passed_on->rows);
+	if (turn->trust.withdrawals != NIL)
+		draft_spoil(turn->id);
 	if (turn->trust.withdrawals != NIL || !spans_equal(turn->trusted, turn->trust.granted) ||
 		turn->outlets.expiry.shown.low != turn->trust.first_kept)
 		trust_write(turn->id, turn->changes.snapshot, turn->trusted,

@@ -39,7 +39,8 @@ typedef struct Turn
 extern void turn_take(Turn *turn);
 extern void turn_record(Turn *turn);
 
-/* The parts of a turn that a build aside needs.  Each returns its error, if any. */
+/* The parts of a turn that a build aside needs.  Most return their error, if any. */
+extern SpanSet turn_unbuilt(const Turn *turn);
 extern ErrorData *turn_open(Turn *turn);
 extern ErrorData *turn_build(Turn *turn, int64 step_time);
 extern ErrorData *turn_follow(Turn *turn, const Trust *trust);

@@ -29,6 +29,7 @@
 #include "catalog/trust.h"
 #include "catalog/wakeup.h"
 #include "compat.h"
+#include "fold/draft.h"
 #include "fold/expiry.h"
 #include "fold/recompute.h"
 #include "fold/store.h"
@@ -253,6 +254,7 @@ create_parts(Query *query, const ViewPlan *plan, const FoldOptions *options)
 	store_create(view, plan, plan->owner);
 	trust_create(view, logs, lowers, plan->owner);
 	status_create(view, plan->owner);
+	draft_create(view, plan);
 	fdw_create_tables(view, plan, options, stages, plan->owner);
 	return view;
 }

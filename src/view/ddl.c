@@ -234,7 +234,8 @@ on_create_table(Oid table, const CreateStmt *create)
 static void
 on_emptied(Oid relid)
 {
-	static const Part parts[] = {PART_LOG, PART_STORE, PART_SPILL, PART_TRUST, PART_STATUS};
+	static const Part parts[] = {PART_LOG,	 PART_STORE,  PART_SPILL,
+								 PART_TRUST, PART_STATUS, PART_DRAFT};
 
 	for (size_t i = 0; i < lengthof(parts); i++)
 	{

@@ -25,6 +25,7 @@
 #include "catalog/trust.h"
 #include "catalog/wakeup.h"
 #include "compat.h"
+#include "fold/draft.h"
 #include "fold/published.h"
 #include "worker/backlog.h"
 
@@ -178,8 +179,6 @@ add_up_stages(Report *report, ViewStatus *status)
 			continue;
 		bytes += part_size(PART_STORE, view) + part_size(PART_SPILL, view);
 		status_read(view, GetActiveSnapshot(), &stage);
-		stage.rows_built += roster_rows_read(view);
-		status->rows_built = Max(status->rows_built, stage.rows_built);
 		if (view == report->view)
 			continue;
 
@@ -192,32 +191,58 @@ add_up_stages(Report *report, ViewStatus *status)
 	return built;
 }
 
-/* An estimate, since the rows still to come have not been counted. */
+/* Of the tables and stores that the view reads. */
 static double
-build_progress(List *logs, const ViewStatus *status)
+estimate_rows(int view)
 {
 	List *tables = NIL;
 	double rows = 0;
 	ListCell *cell;
 
-	foreach (cell, logs)
+	foreach (cell, view_logs(view))
 		tables =
 			list_concat(tables, find_all_inheritors(log_source(lfirst_int(cell)), NoLock, NULL));
+	foreach (cell, view_lowers(view))
+		tables = lappend_oid(tables, part_relid(PART_STORE, lfirst_int(cell)));
 	foreach (cell, tables)
 	{
 		Relation table;
 		BlockNumber pages;
-		double tuples;
+		double tuples = 0;
 		double all_visible;
 
 		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock) ||
 			(table = try_table_open(lfirst_oid(cell), NoLock)) == NULL)
 			continue;
-		estimate_rel_size(table, NULL, &pages, &tuples, &all_visible);
+		if (RELKIND_HAS_STORAGE(table->rd_rel->relkind))
+			estimate_rel_size(table, NULL, &pages, &tuples, &all_visible);
 		rows += Max(tuples, 0);
 		table_close(table, AccessShareLock);
 	}
-	return Min((double) status->rows_built / Max(rows, 1), 0.99);
+	return rows;
+}
+
+/* The mean for the view and those below it.  The rows still to come have not been counted. */
+static double
+build_progress(List *views)
+{
+	double sum = 0;
+	ListCell *cell;
+
+	foreach (cell, views)
+	{
+		int view = lfirst_int(cell);
+		Trust trust = trust_read(view, GetActiveSnapshot());
+		ViewStatus status;
+		int64 rows;
+		double estimate;
+
+		status_read(view, GetActiveSnapshot(), &status);
+		rows = status.rows_built + draft_rows(view, GetActiveSnapshot()) + roster_rows_read(view);
+		estimate = estimate_rows(view);
+		sum += trust_is_complete(&trust) ? 1 : Min((double) rows / Max(estimate, 1), 1);
+	}
+	return Min(sum / list_length(views), 0.99);
 }
 
 /* The view's own error, if it has one, takes the place of its table's. */
@@ -276,7 +301,7 @@ report_view(Report *report, bool show_error)
 	put(report, COLUMN_PRIORITY, Int32GetDatum(report->options.priority));
 	put_duration(report, COLUMN_CLOSE_AFTER, report->options.close_after);
 	put(report, COLUMN_BUILD_PROGRESS,
-		Float8GetDatum(built ? 1 : build_progress(report->below.logs, &status)));
+		Float8GetDatum(built ? 1 : build_progress(report->below.views)));
 }
 
 static bool

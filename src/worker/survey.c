@@ -40,16 +40,23 @@ add_chore(Survey *survey, int view, TimestampTz at)
 static void
 want_build(int view, TimestampTz at, Survey *survey)
 {
+	bool aside = aside_suits(view);
 	ListCell *cell;
 
-	/* A view above one that is built aside follows it in the pass that ends each step. */
+	/*
+	 * A view above one that is built aside follows it in the pass that ends each step, or else
+	 * comes after it.  But one that is failing may never be built.
+	 */
 	foreach (cell, survey->chores)
 	{
-		if (list_member_int(family_below(view).views, ((Chore *) lfirst(cell))->view))
+		const Chore *chore = lfirst(cell);
+
+		if ((!aside || chore->at == DT_NOBEGIN) &&
+			list_member_int(family_below(view).views, chore->view))
 			return;
 	}
 
-	if (aside_suits(view))
+	if (aside)
 		add_chore(survey, view, at);
 	else
 		survey->build_at = Min(survey->build_at, at);

@@ -75,6 +75,7 @@ tidy_family(const Family *family, bool shrink)
 	{
 		add_part(&sweep, PART_STORE, lfirst_int(cell));
 		add_part(&sweep, PART_SPILL, lfirst_int(cell));
+		add_part(&sweep, PART_DRAFT, lfirst_int(cell));
 		add_part(&sweep, PART_TRUST, lfirst_int(cell));
 		add_part(&sweep, PART_STATUS, lfirst_int(cell));
 		add_part(&sweep, PART_PUBLISHED, lfirst_int(cell));

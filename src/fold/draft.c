@@ -1,0 +1,415 @@
+/*
+ * draft.c
+ *	  What a build has read so far, of a table that it cannot read by buckets.
+ *
+ * Such a build reads a slice of the table's blocks at a time, and commits the states of its groups.
+ * Each slice is thus of another snapshot, and none is folded into.  The last step has one snapshot
+ * for the whole table: it takes over the slices whose blocks have the very same rows in that, and
+ * reads the rest.  So nothing that happens to the table in between can make a draft wrong.
+ *
+ * What the query means can change too, and that withdraws trust.  The pass that uses up a
+ * withdrawal may not have the build lock, so it only adds a row of nulls, which spoils the draft.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "catalog/datarel.h"
+#include "catalog/role.h"
+#include "compat.h"
+#include "fold/blocks.h"
+#include "fold/draft.h"
+#include "fold/poll.h"
+#include "fold/recompute.h"
+#include "query/bounds.h"
+#include "query/source.h"
+
+/* A smaller table is read again in less than a second. */
+#define MIN_TABLE_BLOCKS 4096
+
+/* A slice is this fraction of the table, between these limits. */
+#define SLICES_PER_TABLE 32
+#define MIN_SLICE_BLOCKS 512
+#define MAX_SLICE_BLOCKS 16384
+
+/* States are worth saving only if their rows are this many times as large. */
+#define MIN_SHRINKAGE 4
+
+#define ALL_BLOCKS ((Blocks){0, MaxBlockNumber})
+
+enum
+{
+	DRAFT_SLICE,  /* a Slice */
+	DRAFT_GROUPS, /* each one's keys and states, serialized */
+	DRAFT_NATTS
+};
+
+/* Stored as it is.  A draft with another version is spoilt. */
+typedef struct Slice
+{
+	int64 version;
+	Span buckets; /* the same for all */
+	Blocks blocks;
+	Fingerprint print;
+} Slice;
+
+#define SLICE_VERSION 1
+
+typedef struct DraftScan
+{
+	DataRel *data;
+	TableScanDesc scan;
+	TupleTableSlot *slot;
+} DraftScan;
+
+struct Draft
+{
+	const View *view;
+	Snapshot snapshot;
+	Span buckets;
+	List *leaves;
+	BlockNumber end; /* of the last slice */
+};
+
+typedef struct Packer
+{
+	int count; /* of keys and states */
+	StringInfoData bytes;
+	int64 room; /* negative once they do not fit */
+	MemoryContext scratch;
+} Packer;
+
+typedef struct Relay
+{
+	HistoryVisitor visitor;
+	void *arg;
+} Relay;
+
+static bool
+can_have_draft(const ViewPlan *plan)
+{
+	return plan->table != NULL && !plan->recomputed;
+}
+
+void
+draft_create(int view, const ViewPlan *plan)
+{
+	if (!can_have_draft(plan))
+		return;
+	datarel_create(PART_DRAFT, view, "NULL::bytea AS slice, NULL::bytea AS groups",
+				   "vacuum_truncate = off, toast.vacuum_truncate = off",
+				   list_make1_oid(part_relid(PART_TRUST, view)), plan->owner);
+	admin_execute("ALTER MATERIALIZED VIEW %s ALTER groups SET STORAGE EXTERNAL",
+				  part_qualified_name(PART_DRAFT, view));
+}
+
+/* False if the view has no such relation. */
+static bool
+scan_begin(DraftScan *scan, int view, Snapshot snapshot, LOCKMODE lockmode)
+{
+	if ((scan->data = datarel_try_open(PART_DRAFT, view, lockmode)) == NULL)
+		return false;
+	scan->scan = table_beginscan(scan->data->rel, snapshot, 0, NULL);
+	scan->slot = table_slot_create(scan->data->rel, NULL);
+	return true;
+}
+
+/* False at the end, and then the scan is over.  A row that spoils the draft gives no version. */
+static bool
+scan_next(DraftScan *scan, Slice *slice)
+{
+	bytea *header;
+
+	if (!table_scan_getnextslot(scan->scan, ForwardScanDirection, scan->slot))
+	{
+		ExecDropSingleTupleTableSlot(scan->slot);
+		table_endscan(scan->scan);
+		datarel_close(scan->data);
+		return false;
+	}
+
+	fold_poll();
+	slot_getallattrs(scan->slot);
+	*slice = (Slice){0};
+	if (scan->slot->tts_isnull[DRAFT_SLICE])
+		return true;
+	header = DatumGetByteaPP(scan->slot->tts_values[DRAFT_SLICE]);
+	if (VARSIZE_ANY_EXHDR(header) == sizeof(Slice))
+		memcpy(slice, VARDATA_ANY(header), sizeof(Slice));
+	return true;
+}
+
+/* How many of the table's rows have been read. */
+int64
+draft_rows(int view, Snapshot snapshot)
+{
+	DraftScan scan;
+	Slice slice;
+	int64 rows = 0;
+
+	if (!scan_begin(&scan, view, snapshot, AccessShareLock))
+		return 0;
+	while (scan_next(&scan, &slice))
+		rows += slice.print.rows;
+	return rows;
+}
+
+void
+draft_discard(int view, Snapshot snapshot)
+{
+	DraftScan scan;
+	Slice slice;
+
+	if (!scan_begin(&scan, view, snapshot, RowExclusiveLock))
+		return;
+	while (scan_next(&scan, &slice))
+		datarel_delete(scan.data, &scan.slot->tts_tid);
+}
+
+void
+draft_spoil(int view)
+{
+	DataRel *data = datarel_try_open(PART_DRAFT, view, RowExclusiveLock);
+
+	if (data == NULL)
+		return;
+	datarel_put(data, NULL, (Datum[DRAFT_NATTS]){0}, (bool[DRAFT_NATTS]){true, true});
+	datarel_close(data);
+}
+
+/* Take up where the saved slices end, unless they are of no use.  False if there is no relation. */
+static bool
+resume(Draft *draft)
+{
+	Span wanted = draft->buckets;
+	bool usable = true;
+	DraftScan scan;
+	Slice slice;
+
+	if (!scan_begin(&scan, draft->view->id, draft->snapshot, RowExclusiveLock))
+		return false;
+	while (scan_next(&scan, &slice))
+	{
+		usable &= slice.version == SLICE_VERSION && slice.buckets.low <= wanted.low &&
+				  slice.buckets.high >= wanted.high;
+		draft->buckets = slice.buckets;
+		draft->end = Max(draft->end, slice.blocks.end);
+	}
+	if (!usable)
+		*draft = (Draft){draft->view, draft->snapshot, wanted};
+	return true;
+}
+
+/* NULL if these buckets are better read at once.  Call it and the rest as the view's owner. */
+Draft *
+draft_open(const View *view, Snapshot snapshot, SpanSet buckets)
+{
+	const ViewPlan *plan = view->plan;
+	Draft *draft = palloc(sizeof(Draft));
+	bool suits = true;
+	ListCell *cell;
+
+	*draft = (Draft){view, snapshot, {buckets.spans[0].low, buckets.spans[buckets.count - 1].high}};
+	if (!can_have_draft(plan) ||
+		(plan->table->time_column != InvalidAttrNumber &&
+		 source_is_indexed(plan->table->relid, plan->table->time_column)) ||
+		!resume(draft))
+		return NULL;
+
+	foreach (cell, source_leaves_of(plan->table, plan->timeline, spans_of(draft->buckets)))
+	{
+		Relation leaf = table_open(lfirst_oid(cell), AccessShareLock);
+
+		suits &= leaf->rd_tableam == GetHeapamTableAmRoutine();
+		draft->leaves = lappend(draft->leaves, leaf);
+	}
+	if (suits && blocks_count(draft->leaves, ALL_BLOCKS) >= MIN_TABLE_BLOCKS)
+		return draft;
+	draft_close(draft);
+	return NULL;
+}
+
+void
+draft_close(Draft *draft)
+{
+	ListCell *cell;
+
+	foreach (cell, draft->leaves)
+		table_close(lfirst(cell), NoLock);
+}
+
+static void
+read_blocks(const Draft *draft, Blocks blocks, void (*receive)(TupleTableSlot *slot, void *arg),
+			void *arg)
+{
+	const ViewPlan *plan = draft->view->plan;
+	List *conditions =
+		list_make2(fold_poll_condition(), source_in_buckets(plan, spans_of(draft->buckets)));
+
+	if (blocks.start > 0 || blocks.end < MaxBlockNumber)
+		conditions = list_concat(conditions, blocks_conditions(blocks));
+	(void) set_config_option("enable_tidscan", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+							 true, 0, false);
+	recompute_run(source_groups_query(plan, &(InputAccess){0}, conditions), draft->snapshot, NULL,
+				  receive, arg);
+}
+
+static void
+pack_group(TupleTableSlot *slot, void *arg)
+{
+	Packer *packer = arg;
+	MemoryContext caller = MemoryContextSwitchTo(packer->scratch);
+
+	fold_poll();
+	for (int i = 0; i < packer->count && packer->room >= 0; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(slot->tts_tupleDescriptor, i);
+		bool isnull = slot->tts_isnull[i];
+		Datum value = slot->tts_values[i];
+		Size size;
+		char *end;
+
+		if (!isnull && column->attlen == -1)
+			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+		size = datumEstimateSpace(value, isnull, column->attbyval, column->attlen);
+		if ((packer->room -= (int64) size) < 0)
+			break;
+
+		enlargeStringInfo(&packer->bytes, (int) size);
+		end = packer->bytes.data + packer->bytes.len;
+		datumSerialize(value, isnull, column->attbyval, column->attlen, &end);
+		packer->bytes.len += (int) size;
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(packer->scratch);
+}
+
+/* False if the slice's groups are too large to be worth saving. */
+static bool
+save_slice(Draft *draft, Blocks blocks)
+{
+	const ViewPlan *plan = draft->view->plan;
+	Packer packer = {plan->nkeys + plan->npartials};
+	Slice slice = {SLICE_VERSION, draft->buckets, blocks};
+	Datum values[DRAFT_NATTS];
+	DataRel *data;
+
+	packer.room = blocks_count(draft->leaves, blocks) * BLCKSZ / MIN_SHRINKAGE;
+	packer.scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_fold slice", ALLOCSET_DEFAULT_SIZES);
+	initStringInfo(&packer.bytes);
+	appendStringInfoSpaces(&packer.bytes, VARHDRSZ);
+	read_blocks(draft, blocks, pack_group, &packer);
+	MemoryContextDelete(packer.scratch);
+	if (packer.room < 0)
+		return false;
+
+	if (draft->end == 0)
+		draft_discard(draft->view->id, draft->snapshot);
+	slice.print = blocks_fingerprint(draft->leaves, blocks, draft->snapshot);
+	SET_VARSIZE(packer.bytes.data, packer.bytes.len);
+	values[DRAFT_SLICE] = PointerGetDatum(cstring_to_text_with_len((char *) &slice, sizeof(slice)));
+	values[DRAFT_GROUPS] = PointerGetDatum(packer.bytes.data);
+
+	data = datarel_open(PART_DRAFT, draft->view->id, RowExclusiveLock);
+	datarel_put(data, NULL, values, (bool[DRAFT_NATTS]){0});
+	datarel_close(data);
+	return true;
+}
+
+/* Read and save one more slice.  False if it is time for the last step instead. */
+bool
+draft_extend(Draft *draft)
+{
+	int64 size = blocks_count(draft->leaves, ALL_BLOCKS) / SLICES_PER_TABLE;
+	int64 leaves_left = blocks_count(draft->leaves, (Blocks){draft->end, draft->end + 1});
+
+	size = Min(Max(size, MIN_SLICE_BLOCKS), MAX_SLICE_BLOCKS);
+	if (blocks_count(draft->leaves, (Blocks){draft->end, MaxBlockNumber}) <= size)
+		return false;
+	return save_slice(
+		draft, (Blocks){draft->end, draft->end + (BlockNumber) Max(size / Max(leaves_left, 1), 1)});
+}
+
+static void
+unpack_groups(const ViewPlan *plan, Datum packed, const Relay *relay)
+{
+	int count = plan->nkeys + plan->npartials;
+	Datum *values = palloc(count * sizeof(Datum));
+	bool *nulls = palloc(count * sizeof(bool));
+	bytea *bytes = DatumGetByteaPP(packed);
+	char *next = VARDATA_ANY(bytes);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_fold slice", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	while (next < (char *) bytes + VARSIZE_ANY(bytes))
+	{
+		fold_poll();
+		for (int i = 0; i < count; i++)
+			values[i] = datumRestore(&next, &nulls[i]);
+		relay->visitor(values, nulls, relay->arg);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+relay_group(TupleTableSlot *slot, void *arg)
+{
+	Relay *relay = arg;
+
+	fold_poll();
+	relay->visitor(slot->tts_values, slot->tts_isnull, relay->arg);
+}
+
+/* Does it have anything for the last step? */
+bool
+draft_has_slices(const Draft *draft)
+{
+	return draft->end > 0;
+}
+
+/* The states of all the table's rows in the snapshot.  A group can come any number of times. */
+void
+draft_visit(Draft *draft, HistoryVisitor visitor, void *arg)
+{
+	Relay relay = {visitor, arg};
+	SpanSet unread = spans_of((Span){0, MaxBlockNumber - 1});
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_fold draft", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = CurrentMemoryContext;
+	DraftScan scan;
+	Slice slice;
+
+	if (!scan_begin(&scan, draft->view->id, draft->snapshot, NoLock))
+		elog(ERROR, "continuous view %d has lost its draft", draft->view->id);
+	while (scan_next(&scan, &slice))
+	{
+		bool matches;
+
+		MemoryContextSwitchTo(scratch);
+		if ((matches = blocks_match(draft->leaves, slice.blocks, draft->snapshot, &slice.print)))
+			unpack_groups(draft->view->plan, scan.slot->tts_values[DRAFT_GROUPS], &relay);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		if (matches)
+			unread = spans_remove(unread, (Span){slice.blocks.start, slice.blocks.end - 1});
+	}
+
+	for (int i = 0; i < unread.count; i++)
+	{
+		MemoryContextSwitchTo(scratch);
+		read_blocks(draft, (Blocks){unread.spans[i].low, unread.spans[i].high + 1}, relay_group,
+					&relay);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+}
