@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import report
+from bench import chart, report
 from bench.measures import Results
 from bench.parts import PARTS
 from bench.run import FULL_ROWS, Run
@@ -24,6 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--no-peers", action="store_true", help="leave out TimescaleDB and pg_ivm")
     add("--results", type=Path, default=Path("build/bench"), metavar="DIR", help="(%(default)s)")
     add("--report", action="store_true", help="run nothing, and report the saved results")
+    add("--chart", type=Path, metavar="FILE", help="(chart.svg, beside the results)")
     add("--details", action="store_true", help="also print the figures behind the ratios")
     args = parser.parse_args()
     if unknown := [name for name in args.parts if name not in PARTS]:
@@ -67,6 +68,8 @@ def main() -> int:
         print(f"bench: there are no results in {args.results}", file=sys.stderr)
         return 1
     print(report.markdown(saved, args.details))
+    if headlines := report.headlines(saved):
+        (args.chart or args.results / "chart.svg").write_text(chart.svg(headlines))
     return int(any(results.failures for _, results in saved))
 
 

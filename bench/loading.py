@@ -53,9 +53,8 @@ def _create(entries: Field, number: int, workload: Workload) -> None:
     """All is dropped first, so that the new tables get buffers that are already mapped."""
     for contender in entries.lineup(0):
         contender.drop()
-    entries.bare.create_table(workload)
-    for product in entries.products(number):
-        product.create(workload)
+    for contender in entries.lineup(number):
+        contender.create(workload)
 
 
 def _fold(run: Run, product: Product, rows: int) -> Figures:
@@ -139,25 +138,17 @@ def _change(run: Run, entries: Field) -> None:
             run.record(figures, "update-heavy", product.name)
 
 
-def _warm_up(run: Run, entries: Field) -> None:
-    """So that no round pays for the first use of WAL files or of shared memory."""
-    _create(entries, 1, Workload())
-    for contender in entries.lineup(1):
-        contender.conn.execute(Workload().copy(run, entries.cluster, run.rows))
-
-
 def measure(run: Run) -> None:
     run.note(
         f"{run.rows:,} rows by hour, by minute and under ten views; "
         f"{run.scaled(FULL_ROWS // 2):,} in the other cases."
     )
     with field(run) as entries:
-        _warm_up(run, entries)
-        with run.attempt(TEN_VIEWS):
-            _load_under_ten_views(run, entries)
         for name, case in CASES.items():
             with run.attempt(name):
                 _load(run, entries, name, case)
+        with run.attempt(TEN_VIEWS):
+            _load_under_ten_views(run, entries)
         _change(run, entries)
 
 
@@ -174,7 +165,7 @@ PART = Part(
         ),
         Measure("Time of the changes ÷ the bare table's", "mix", "bare mix"),
         Measure(
-            "Speed of folding ÷ one serial `GROUP BY`",
+            "Speed of folding the rows ÷ one serial `GROUP BY`",
             "GROUP BY",
             "fold",
             at_least=5,

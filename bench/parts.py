@@ -1,9 +1,31 @@
 """The parts of the benchmark, in the order in which they are run and reported."""
 
-from bench import decoding, groups, joins, latency, loading, rewriting, states
+from bench import (
+    commits,
+    day,
+    decoding,
+    groups,
+    growth,
+    ingest,
+    joins,
+    late,
+    latency,
+    loading,
+    memory,
+    parallel,
+    rewriting,
+    states,
+)
 
 PARTS = {
     "loading": loading.PART,
+    "commits": commits.PART,
+    "late": late.PART,
+    "growth": growth.PART,
+    "ingest": ingest.PART,
+    "day": day.PART,
+    "memory": memory.PART,
+    "parallel": parallel.PART,
     "states": states.PART,
     "groups": groups.PART,
     "joins": joins.PART,

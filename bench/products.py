@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from bench.measures import OURS
 from bench.run import Run, timed, timed_query, value
-from bench.workload import DATE_BIN, FOLD_BUCKET, Workload, create_paused_view
+from bench.workload import DATE_BIN, FOLD_BUCKET, Workload, create_paused_view, recycle_wal
 from scripts.cluster import Cluster, Connection, staged_bindir
 
 # PostgreSQL's own sums depend on the order of the rows.
@@ -20,7 +20,7 @@ DIFFERS = " OR ".join(
 )
 
 
-class Contender:
+class Contender(ABC):
     def __init__(self, run: Run, cluster: Cluster, dbname: str, extension: str) -> None:
         self.run = run
         self.cluster = cluster
@@ -39,8 +39,25 @@ class Contender:
         self.conn.execute(workload.table())
         self.conn.execute("CREATE INDEX ON readings (ts)")
 
+    def create(self, workload: Workload) -> None:
+        self.create_table(workload)
+
+    def load(self, workload: Workload, copy: str) -> None:
+        """The quick way to a full table and its `summary`: the rows first."""
+        self.create_table(workload)
+        self.conn.execute(copy)
+        self.create_view()
+        self.conn.execute("VACUUM ANALYZE")
+
+    @abstractmethod
+    def create_view(self, name: str = "summary", width: str = "") -> None:
+        """Up to date, and with nothing folding it in the background."""
+
     def drop(self) -> None:
         self.conn.execute("DROP TABLE IF EXISTS readings CASCADE")
+
+    def _query(self, bucket: str, width: str) -> str:
+        return self.workload._replace(width=width or self.workload.width).query(bucket)
 
 
 class Bare(Contender):
@@ -59,11 +76,10 @@ class Bare(Contender):
         seconds, self._best_ways[self.workload] = min((self._time_way(*way), way) for way in ways)
         return seconds
 
-    def tabulate(self, name: str) -> None:
-        """Put the query's results in an indexed table."""
-        self.conn.execute(f"CREATE TABLE {name} AS {self.workload.query(DATE_BIN)} ORDER BY 1, 2")
+    def create_view(self, name: str = "summary", width: str = "") -> None:
+        """An indexed table of the results, which nothing keeps up."""
+        self.conn.execute(f"CREATE TABLE {name} AS {self._query(DATE_BIN, width)} ORDER BY 1, 2")
         self.conn.execute(f"CREATE UNIQUE INDEX ON {name} (bucket, device)")
-        self.conn.execute(f"VACUUM ANALYZE {name}")
 
     def _time_way(self, bucket: str, jit: str) -> float:
         with self.conn.transaction():
@@ -71,7 +87,7 @@ class Bare(Contender):
             return timed_query(self.conn, self.workload.query(bucket))
 
 
-class Product(Contender, ABC):
+class Product(Contender):
     extension: str
     # The statement that brings what is stored up to date, unless writers do that.
     refresh = ""
@@ -82,15 +98,18 @@ class Product(Contender, ABC):
         super().__init__(run, cluster, dbname or self.extension, self.extension)
         self.name = self.extension
 
-    @abstractmethod
-    def create_view(self, name: str = "summary", width: str = "") -> None:
-        """Up to date, and with nothing folding it in the background."""
+    def twin(self) -> Self:
+        """The same product in another database."""
+        return type(self)(self.run, self.cluster, f"{self.dbname}_twin")
 
     @abstractmethod
     def store_bytes(self) -> int: ...
 
     def go_live(self) -> None:
         """Start the background work, as it would run in production."""
+
+    def on_the_hour(self, now: str) -> None:
+        """Do what a schedule would, in a simulated day."""
 
     def expect_deletes(self) -> None:
         """Add any index that recomputing a group needs."""
@@ -114,9 +133,6 @@ class Product(Contender, ABC):
         [(wrong, counted)] = self.conn.execute(query).fetchall()
         self.run.check(wrong == 0, f"{self.name} has {wrong} groups wrong")
         self.run.check(rows in (None, counted), f"{self.name} counts {counted} rows, not {rows}")
-
-    def _query(self, bucket: str, width: str) -> str:
-        return self.workload._replace(width=width or self.workload.width).query(bucket)
 
     def _name_with_version(self, name: str) -> str:
         version = f"SELECT extversion FROM pg_extension WHERE extname = '{self.extension}'"
@@ -178,6 +194,9 @@ class Timescale(Product):
                 'summary', start_offset => NULL, end_offset => interval '{self.workload.width}',
                 schedule_interval => interval '{self.workload.width}')""")
 
+    def on_the_hour(self, now: str) -> None:
+        self.conn.execute(f"CALL refresh_continuous_aggregate('summary', NULL, {now})")
+
 
 class Ivm(Product):
     """It has no stddev, so an ordinary view works that out from a sum of squares."""
@@ -223,6 +242,15 @@ class Field(NamedTuple):
         ours, *peers = self.products(round_number)
         return [ours, self.bare, *peers]
 
+    def warm_up(self) -> None:
+        """So that no round pays for making WAL files, or for first touching shared memory."""
+        conn, run = self.bare.conn, self.bare.run
+        conn.execute(f"""
+            CREATE TABLE filler WITH (fillfactor = 10) AS
+            SELECT repeat('x', 800) FROM generate_series(1, {run.scaled(120_000)});
+            DROP TABLE filler""")
+        recycle_wal(conn, run.scaled(48))
+
 
 def _is_installed(extension: str) -> bool:
     command = [str(staged_bindir() / "pg_config"), "--sharedir"]
@@ -231,11 +259,15 @@ def _is_installed(extension: str) -> bool:
 
 
 @contextmanager
-def field(run: Run, with_peers: bool = True) -> Iterator[Field]:
+def field(run: Run, with_peers: bool = True, **settings: str | int) -> Iterator[Field]:
     """What is preloaded of TimescaleDB is a stub, which loads the rest in its own database only."""
     candidates = (Timescale, Ivm) if with_peers and run.with_peers else ()
     peers = [peer for peer in candidates if _is_installed(peer.extension)]
-    preload = {"shared_preload_libraries": "timescaledb", "timescaledb.telemetry_level": "off"}
-    with run.server(**(preload if Timescale in peers else {})) as cluster:
+    if Timescale in peers:
+        settings["shared_preload_libraries"] = "timescaledb"
+        settings["timescaledb.telemetry_level"] = "off"
+    with run.server(**settings) as cluster:
         bare, ours = Bare(run, cluster), Fold(run, cluster)
-        yield Field(cluster, bare, ours, [peer(run, cluster) for peer in peers])
+        entries = Field(cluster, bare, ours, [peer(run, cluster) for peer in peers])
+        entries.warm_up()
+        yield entries

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple, TypeVar
 
 from bench.measures import OURS, Figures, Measure, Results
@@ -80,7 +81,7 @@ class Run:
 
     def expect(self, conn: Connection, query: str, *expected: object) -> None:
         rows = conn.execute(query).fetchall()
-        self.check(rows == [expected], f"{query} gave {rows}, not {expected}")
+        self.check(rows == [expected], f"{query} in {conn.info.dbname} gave {rows}, not {expected}")
 
     @contextmanager
     def attempt(self, what: str) -> Iterator[None]:
@@ -112,6 +113,20 @@ def timed(conn: Connection, statement: str) -> float:
 def timed_query(conn: Connection, query: str) -> float:
     """Counting whole rows has every column computed and none sent."""
     return timed(conn, f"SELECT count(q.*) FROM ({query}) q")
+
+
+def timed_often(conn: Connection, query: str) -> float:
+    """The median time of a short query, planned each time. libpq keeps Python's time out of it."""
+    times: list[float] = []
+    text = query.encode()
+    deadline = time.perf_counter() + 0.2
+    while len(times) < 200 and (len(times) < 3 or time.perf_counter() < deadline):
+        start = time.perf_counter()
+        result = conn.pgconn.exec_(text)
+        times.append(time.perf_counter() - start)
+        if not result.ntuples:
+            raise WrongResult(f"{query} gave no rows. {result.get_error_message()}")
+    return median(times)
 
 
 def value(conn: Connection, query: str) -> Any:

@@ -1,0 +1,72 @@
+"""Whether small folds and reads slow down as a view grows, and what reading all of it costs."""
+
+from bench.measures import Figures, Measure
+from bench.products import Product, field
+from bench.run import Part, Run, in_turn, timed_often, timed_query
+from bench.workload import DEVICES, Workload
+
+TWO_ROWS_A_GROUP = Workload(every=1800)
+NEWEST = "SELECT * FROM summary WHERE device = 7 ORDER BY bucket DESC LIMIT 24"
+
+
+def _step(product: Product, size: str, rows: int) -> Figures:
+    """Each device has another reading in the newest bucket."""
+    product.conn.execute(f"INSERT INTO readings {TWO_ROWS_A_GROUP.rows(DEVICES, rows - DEVICES)}")
+    figures = {f"{size} fold": product.time_fold()} if product.refresh else {}
+    return figures | {f"{size} read": timed_often(product.conn, NEWEST)}
+
+
+def measure(run: Run) -> None:
+    small = run.scaled(100) * 2 * DEVICES
+    sizes = {"small": small, "large": 10 * small}
+    run.note(f"Views of {sizes['small'] // 2:,} and {sizes['large'] // 2:,} groups.")
+    with field(run) as entries:
+        copies = {size: TWO_ROWS_A_GROUP.copy(run, entries.cluster, sizes[size]) for size in sizes}
+        entries.bare.load(TWO_ROWS_A_GROUP, copies["large"])
+        pairs = [{"small": each.twin(), "large": each} for each in entries.products()]
+        for pair in pairs:
+            for size, product in pair.items():
+                product.load(TWO_ROWS_A_GROUP, copies[size])
+        entries.bare.conn.execute("CHECKPOINT")
+
+        rounds = run.rounds(9)
+        for number in rounds:
+            for pair in pairs:
+                figures: Figures = {}
+                for size in in_turn(list(sizes), number):
+                    figures |= _step(pair[size], size, sizes[size])
+                scans = [("scan", pair["large"].conn), ("table's scan", entries.bare.conn)]
+                for name, conn in in_turn(scans, number):
+                    figures[name] = timed_query(conn, "TABLE summary")
+                run.record(figures, product=pair["large"].name)
+        for pair in pairs:
+            for size, product in pair.items():
+                product.verify(sizes[size] + len(rounds) * DEVICES)
+
+
+PART = Part(
+    "Many groups",
+    [
+        Measure(
+            "Time of a small fold with 10 times the groups ÷ without",
+            "large fold",
+            "small fold",
+            at_most=1.5,
+            headline=True,
+        ),
+        Measure(
+            "Time of a newest-24 read with 10 times the groups ÷ without",
+            "large read",
+            "small read",
+            at_most=1.5,
+            headline=True,
+        ),
+        Measure(
+            "Time to scan the larger view ÷ a table of its results",
+            "scan",
+            "table's scan",
+            at_most=1.3,
+        ),
+    ],
+    measure,
+)

@@ -1,0 +1,56 @@
+"""What two parallel workers gain in folding a large backlog, and in building a view."""
+
+import time
+from collections.abc import Callable
+
+from bench.measures import Measure
+from bench.products import Fold
+from bench.run import Part, Run, in_turn, value
+from bench.workload import Workload
+
+DIGEST = "SELECT md5(string_agg(v::text, '' ORDER BY bucket, device)) FROM {view} v"
+
+
+def _time_undone(ours: Fold, step: Callable[[], None], view: str, digest: str) -> float:
+    """It is rolled back, which leaves the same work for the next round."""
+    with ours.conn.transaction(force_rollback=True):
+        start = time.perf_counter()
+        step()
+        seconds = time.perf_counter() - start
+        ours.run.check(ours.status("pending_rows") == 0, "rows are left in the log")
+        ours.run.expect(ours.conn, DIGEST.format(view=view), digest)
+    return seconds
+
+
+def _compare(ours: Fold, case: str, step: Callable[[], None], view: str, digest: str) -> None:
+    for number in ours.run.rounds(5):
+        figures = {}
+        for workers in in_turn([0, 2], number):
+            ours.conn.execute(f"SET max_parallel_maintenance_workers = {workers}")
+            ours.conn.execute(f"SET max_parallel_workers_per_gather = {workers}")
+            figures[f"{workers} workers"] = _time_undone(ours, step, view, digest)
+        ours.run.record(figures, case)
+
+
+def measure(run: Run) -> None:
+    rows = run.scaled(8_000_000)
+    run.note(f"{rows:,} rows, by hour and device.")
+    with run.server() as cluster:
+        ours = Fold(run, cluster)
+        ours.create(Workload())
+        ours.conn.execute(f"INSERT INTO readings {Workload().rows(rows)}")
+        ours.conn.execute("VACUUM ANALYZE")
+        ours.conn.execute("CHECKPOINT")
+        ours.verify(rows)
+        digest = value(ours.conn, DIGEST.format(view="summary"))
+        _compare(ours, "a backlog", ours.fold, "summary", digest)
+        run.check(ours.status("pending_rows") == rows, "the backlog did not come back")
+        ours.fold()
+        _compare(ours, "a build", lambda: ours.create_view("built"), "built", digest)
+
+
+PART = Part(
+    "Parallel workers",
+    [Measure("Speed with two workers ÷ with none", "0 workers", "2 workers", at_least=1.5)],
+    measure,
+)
