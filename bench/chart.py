@@ -9,8 +9,8 @@ from bench.report import Row, number, products_of
 COLUMNS = 2
 MARGIN = 20
 PANEL_WIDTH = 430
-NAME_WIDTH = 128
-BAR_WIDTH = 210
+NAME_WIDTH = 138
+BAR_WIDTH = 200
 BAR_HEIGHT = 14
 LINE = 22
 HEADING = 44

@@ -70,8 +70,8 @@ def _round(run: Run, entries: Field, case: str, number: int) -> None:
 def measure(run: Run) -> None:
     with field(run, synchronous_commit="off") as entries:
         for case, rounds in ((INSERTS, 5), (MIX, 3)):
-            with run.attempt(case):
-                for number in run.rounds(rounds):
+            for number in run.rounds(rounds):
+                with run.attempt(case):
                     _round(run, entries, case, number)
 
 

@@ -48,14 +48,14 @@ PART = Part(
     "Many groups",
     [
         Measure(
-            "Time of a small fold with 10 times the groups ÷ without",
+            "Slowdown of a small fold with 10 times the groups",
             "large fold",
             "small fold",
             at_most=1.5,
             headline=True,
         ),
         Measure(
-            "Time of a newest-24 read with 10 times the groups ÷ without",
+            "Slowdown of a newest-24 read with 10 times the groups",
             "large read",
             "small read",
             at_most=1.5,
