@@ -4,7 +4,7 @@ EXTENSION = pg_fold
 EXTVERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(TOP)/pg_fold.control)
 
 # The folders of src/, each using only those before it.
-LAYERS = state types series correlate catalog query capture fold retire read rewrite worker view stream
+LAYERS = state types series forecast correlate catalog query capture fold retire read rewrite worker view stream
 in_layers = $(wildcard $(TOP)/src/$(1)) \
 	$(foreach layer,$(LAYERS),$(sort $(wildcard $(TOP)/src/$(layer)/$(1))))
 
@@ -52,7 +52,7 @@ pg_fold--%.sql: $(TOP)/updates/%.sql $(TOP)/src/grants.sql
 $(OBJS): $(call in_layers,*.h)
 
 # Older compilers vectorize no loops unless they are asked to.
-src/correlate/%.o: override CFLAGS += $(CFLAGS_VECTORIZE)
+src/correlate/%.o src/forecast/%.o: override CFLAGS += $(CFLAGS_VECTORIZE)
 
 # Each runs against a private copy of PostgreSQL; see docs/development.md.
 STAGED = $(TOP)/scripts/staged.sh

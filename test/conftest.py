@@ -34,6 +34,8 @@ database_numbers = itertools.count(1)
 
 
 def pytest_configure():
+    # Set before numpy loads: its threads would only fight the servers for the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     interrupt_on_termination()
 
 

@@ -30,5 +30,12 @@ TYPE_AGGREGATE(candle)
 TYPE_AGGREGATE(first)
 TYPE_AGGREGATE(last)
 
+/* Points: tags 36 to 39 */
+STATE_TYPE(series)
+STATE_TYPE(timestamp_series)
+STATE_TYPE(date_series)
+STATE_TYPE(integer_series)
+TYPE_AGGREGATE(series)
+
 #undef STATE_TYPE
 #undef TYPE_AGGREGATE
