@@ -224,3 +224,53 @@ def test_steps_shrink_to_fit_and_survive_a_crash(own_cluster, wait_until):
         assert_built(conn, definition)
         assert value(conn, newest) == writer
         assert value(conn, "SELECT rows_built FROM fold_data.status_1") == 37000
+
+
+COMMANDS = {
+    "alter_view": f"SELECT fold.alter_view('slow', $${SLOW.replace('max(x)', 'min(x)')}$$)",
+    "alter_other": f"SELECT fold.alter_view('v', $${query().replace('max(x)', 'min(x)')}$$)",
+    "rebuild": "SELECT fold.rebuild('slow', since => '2025-02-01Z')",
+    "rebuild_other": "SELECT fold.rebuild('v')",
+    "truncate": "TRUNCATE m; INSERT INTO m VALUES (now(), 'left', 1)",
+    "drop": "DROP VIEW v",
+}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_commands_during_a_scan(db, command):
+    create_live(db)
+    db.execute("SET statement_timeout = '20 s'")
+    with dragging(db):
+        create(db, SLOW)
+        wait_for_drag(db)
+        with db.transaction():
+            db.execute("DELETE FROM m WHERE x % 7 = 0")
+            refresh(db)
+            db.execute(COMMANDS[command])
+        insert(db, 5)
+    assert_built(db, SLOW.replace("max(x)", "min(x)") if command == "alter_view" else SLOW)
+
+
+def test_rows_of_a_join_retire_during_its_scan(db):
+    db.execute("CREATE TABLE original AS TABLE m; SET statement_timeout = '20 s'")
+    with dragging(db):
+        create(db, SHAPES["join"])
+        wait_for_drag(db)
+        db.execute("UPDATE names SET name = 'uno' WHERE k = '1'")
+        assert value(db, "SELECT fold.retire('m', timestamptz '2025-02-01Z', 'ts')") > 4000
+    assert_built(db, SHAPES["join"].replace("FROM m", "FROM original"))
+
+
+def test_build_gives_way_to_whoever_keeps_it_from_ending(db):
+    """A partition's retirement waits for the build, which waits for the fold lock."""
+    definition = "SELECT k, sum(drag(x)) FROM mp GROUP BY k"
+    db.execute("INSERT INTO mp TABLE m; SET statement_timeout = '20 s'")
+    create_live(db, "v", query("mp"))
+    with dragging(db):
+        create(db, definition)
+        wait_for_drag(db)
+        db.execute("BEGIN")
+        refresh(db)
+    assert value(db, "SELECT fold.retire('mp_jan')") > 4000
+    db.execute("COMMIT")
+    assert_built(db, definition.replace("FROM mp", "FROM m"))

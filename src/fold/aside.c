@@ -19,6 +19,7 @@
 #include "catalog/pg_inherits.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -222,12 +223,23 @@ try_lock_family(Pass *pass)
 	return error == NULL;
 }
 
+/* Whoever has the fold lock may be waiting for us, and brief waits hide that from the server. */
+static void
+break_deadlock(TimestampTz refused_at)
+{
+	if (TimestampDifferenceExceeds(refused_at, GetCurrentTimestamp(), DeadlockTimeout) &&
+		lock_is_end_awaited())
+		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+						errmsg("giving up a build, since a transaction waits for it to end")));
+}
+
 /* Catch up until little is left, or we no longer gain on the writers, and then take the lock. */
 static void
 rejoin_family(Aside *aside)
 {
 	Pass *pass = aside->turn.pass;
 	TimestampTz since = aside->started;
+	TimestampTz refused_at = DT_NOEND;
 	int64 behind = PG_INT64_MAX;
 
 	for (;;)
@@ -236,8 +248,13 @@ rejoin_family(Aside *aside)
 		int64 was_behind = behind;
 
 		behind = now - since;
-		if ((behind < pass->step_time || behind >= was_behind) && try_lock_family(pass))
-			return;
+		if (behind < pass->step_time || behind >= was_behind)
+		{
+			if (try_lock_family(pass))
+				return;
+			refused_at = Min(refused_at, now);
+			break_deadlock(refused_at);
+		}
 
 		fold_poll();
 		if (behind < pass->step_time)

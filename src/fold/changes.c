@@ -9,7 +9,6 @@
 
 #include "access/table.h"
 #include "miscadmin.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -20,6 +19,7 @@
 #include "fold/join.h"
 #include "fold/poll.h"
 #include "fold/project.h"
+#include "fold/unchanged.h"
 #include "query/exprs.h"
 
 /* Passes on some of a row's values. */
@@ -44,22 +44,6 @@ changes_begin_view(int view, const ViewPlan *plan)
 	return changes;
 }
 
-static bool
-same_results(const ViewPlan *plan, const Row *a, const Row *b)
-{
-	for (int i = 0; i < plan->nresults; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(plan->store_desc, i);
-
-		if (i == plan->copies_column || (a->nulls[i] && b->nulls[i]))
-			continue;
-		if (a->nulls[i] != b->nulls[i] ||
-			!datum_image_eq(a->values[i], b->values[i], column->attbyval, column->attlen))
-			return false;
-	}
-	return true;
-}
-
 /* The arguments are those of Merge.receive. */
 void
 changes_note_row(ViewChanges *changes, TupleTableSlot *stored, const Row *row)
@@ -69,7 +53,9 @@ changes_note_row(ViewChanges *changes, TupleTableSlot *stored, const Row *row)
 			   stored != NULL ? stored->tts_isnull : NULL};
 	int64 before = row_copies(plan, stored != NULL ? &old : NULL);
 	int64 after = row_copies(plan, row);
-	int64 kept = before > 0 && after > 0 && same_results(plan, &old, row) ? Min(before, after) : 0;
+	int64 kept = before > 0 && after > 0 && results_are_unchanged(plan, stored, row)
+					 ? Min(before, after)
+					 : 0;
 
 	for (int64 i = kept; i < before; i++)
 		rows_add(old.values, old.nulls, -1, changes->rows);

@@ -13,6 +13,7 @@
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "utils/inval.h"
 
 #include "catalog/objects.h"
@@ -33,8 +34,7 @@ take_lock(const Wanted *lock, bool wait)
 	return LockAcquire(&lock->tag, lock->mode, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
 }
 
-/* Dropping views takes these too, in no fixed order, so never wait for one while holding another.
- */
+/* Dropping views takes these too, in no fixed order, so never wait for one holding another. */
 static bool
 take_all(const Wanted *locks, int count, bool wait)
 {
@@ -209,4 +209,23 @@ lock_for_aside(int view)
 
 	AcceptInvalidationMessages();
 	return own.logs != NIL && equal(family_below(view).logs, own.logs);
+}
+
+/* Does anybody wait for this transaction to end, rather than for one of its locks? */
+bool
+lock_is_end_awaited(void)
+{
+	LockData *locks = GetLockStatusData();
+	bool awaited = false;
+	VirtualTransactionId own;
+	LOCKTAG tag;
+
+	GET_VXID_FROM_PGPROC(own, *MyProc);
+	SET_LOCKTAG_VIRTUALTRANSACTION(tag, own);
+	for (int i = 0; i < locks->nelements && !awaited; i++)
+		awaited = locks->locks[i].waitLockMode != NoLock &&
+				  memcmp(&locks->locks[i].locktag, &tag, sizeof(tag)) == 0;
+	pfree(locks->locks);
+	pfree(locks);
+	return awaited;
 }

@@ -43,6 +43,18 @@ row_is_unchanged(const ViewPlan *plan, TupleTableSlot *stored, const Row *row)
 	return true;
 }
 
+/* As far as a view above can tell from one of the group's rows. */
+bool
+results_are_unchanged(const ViewPlan *plan, TupleTableSlot *stored, const Row *row)
+{
+	for (int i = 0; i < plan->nresults; i++)
+	{
+		if (i != plan->copies_column && !column_is_unchanged(stored, row, i))
+			return false;
+	}
+	return true;
+}
+
 /* An update writes a TOASTed value again unless it is given the old pointer. */
 void
 row_keep_toasted(TupleTableSlot *stored, const Row *row)

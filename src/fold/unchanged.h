@@ -10,6 +10,7 @@
 #include "fold/finish.h"
 
 extern bool row_is_unchanged(const ViewPlan *plan, TupleTableSlot *stored, const Row *row);
+extern bool results_are_unchanged(const ViewPlan *plan, TupleTableSlot *stored, const Row *row);
 extern void row_keep_toasted(TupleTableSlot *stored, const Row *row);
 
 /* A set of rows, by their places. */

@@ -1,6 +1,6 @@
 /*
  * arguments.c
- *	  Checking the arguments of the commands.
+ *	  Checking the arguments of the commands, and how they are called.
  *
  * The commands are not strict: doing nothing for a NULL would look like success.
  */
@@ -8,6 +8,7 @@
 
 #include <math.h>
 
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -88,4 +89,16 @@ argument_view(FunctionCallInfo fcinfo, AclMode privilege)
 		aclcheck_error(privilege == ACL_NO_RIGHTS ? ACLCHECK_NOT_OWNER : ACLCHECK_NO_PRIV,
 					   OBJECT_VIEW, get_rel_name(relid));
 	return view;
+}
+
+/* For a command that takes snapshots of its own.  "advice" ends the hint, and may be NULL. */
+void
+require_read_committed(const char *function, const char *advice)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, (errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+						errmsg("%s cannot run at isolation level %s", function,
+							   IsolationIsSerializable() ? "SERIALIZABLE" : "REPEATABLE READ"),
+						advice != NULL ? errhint("Call it at READ COMMITTED. %s", advice)
+									   : errhint("Call it at READ COMMITTED.")));
 }

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "tcop/utility.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -85,11 +86,7 @@ fold_refresh(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("fold.refresh()");
 
 	/* A pass has its own, newer snapshot.  Ours would see its changes mixed with older ones. */
-	if (IsolationUsesXactSnapshot())
-		ereport(ERROR, (errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-						errmsg("fold.refresh cannot run at isolation level %s",
-							   IsolationIsSerializable() ? "SERIALIZABLE" : "REPEATABLE READ"),
-						errhint("Call it at READ COMMITTED. Reads are exact without it.")));
+	require_read_committed("fold.refresh", "Reads are exact without it.");
 
 	restore_dropped_triggers(&below);
 	if (!pass_run(&pass))
@@ -142,18 +139,21 @@ has_caught_up(const Family *below, Snapshot goal, TimestampTz then)
 	return caught_up;
 }
 
+/* A view's parts are as new as its query. */
 static void
-refuse_uncommitted(Oid relid)
+refuse_uncommitted(int view)
 {
-	Relation view = relation_open(relid, NoLock);
+	Relation trust = relation_open(part_relid(PART_TRUST, view), AccessShareLock);
 
-	if (view->rd_createSubid != InvalidSubTransactionId)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("the worker cannot see continuous view \"%s\" yet",
-						RelationGetRelationName(view)),
-				 errhint("Commit the transaction that created it first, or use fold.refresh.")));
-	relation_close(view, NoLock);
+	if (trust->rd_createSubid != InvalidSubTransactionId)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("the worker cannot see continuous view \"%s\" yet",
+					get_rel_name(view_relid(view))),
+			 errhint(
+				 "Commit the transaction that created or changed it first, or use fold.refresh.")));
+	relation_close(trust, NoLock);
 }
 
 Datum
@@ -172,7 +172,7 @@ fold_wait(PG_FUNCTION_ARGS)
 
 	while (!(caught_up = has_caught_up(&below, goal, start)) && GetCurrentTimestamp() < deadline)
 	{
-		refuse_uncommitted(PG_GETARG_OID(0));
+		refuse_uncommitted(view);
 		wakeup_hurry(linitial_int(below.logs));
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 Min(nap, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)),

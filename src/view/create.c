@@ -44,6 +44,7 @@
 #include "read/fdw.h"
 #include "retire/guard.h"
 #include "view/create.h"
+#include "view/exclusion.h"
 #include "view/options.h"
 #include "view/view.h"
 
@@ -310,6 +311,7 @@ fold_create_view(PG_FUNCTION_ARGS)
 	expiry_check(plan, options.keep);
 
 	tables = tables_to_capture(plan);
+	exclusion_take(NIL, tables, 0);
 	foreach (cell, tables)
 		prepare_table(lfirst_oid(cell));
 	relid = create_relations(name, query, plan, &options);

@@ -5,7 +5,7 @@
  * Some transactions write a table and then read its view, and others do the reverse, so no order of
  * locks is safe.  We wait as long as it takes for one lock, and only briefly for the rest.  Failing
  * that, we let go of all before anybody looks for a deadlock, and begin with the one that we
- *lacked. Not waiting at all would never get them on a busy system.
+ * lacked.  Not waiting at all would never get them on a busy system.
  */
 #include "postgres.h"
 
@@ -24,7 +24,7 @@
 
 typedef struct Exclusion
 {
-	List *views;
+	List *relations;
 	List *tables;
 	int folded_view;
 
@@ -36,14 +36,14 @@ typedef struct Exclusion
 static void
 take_one(Exclusion *exclusion, int number)
 {
-	int table = number - list_length(exclusion->views);
+	int table = number - list_length(exclusion->relations);
 
 	exclusion->current = number;
 	if (table < 0)
-		LockRelationOid(list_nth_oid(exclusion->views, number), AccessExclusiveLock);
+		LockRelationOid(list_nth_oid(exclusion->relations, number), AccessExclusiveLock);
 	else if (table < list_length(exclusion->tables))
 		source_lock_out_writers(list_nth_oid(exclusion->tables, table), ShareRowExclusiveLock);
-	else
+	else if (exclusion->folded_view != 0)
 		lock_out_passes(exclusion->folded_view);
 }
 
@@ -51,7 +51,7 @@ static void
 take_all(void *arg)
 {
 	Exclusion *exclusion = arg;
-	int count = list_length(exclusion->views) + list_length(exclusion->tables) + 1;
+	int count = list_length(exclusion->relations) + list_length(exclusion->tables) + 1;
 	int patience = LockTimeout > 0 ? Min(LockTimeout, DeadlockTimeout / 2) : DeadlockTimeout / 2;
 	int level = NewGUCNestLevel();
 	TimestampTz deadline;
@@ -70,9 +70,9 @@ take_all(void *arg)
 }
 
 void
-exclusion_take(List *views, List *tables, int folded_view)
+exclusion_take(List *relations, List *tables, int folded_view)
 {
-	Exclusion exclusion = {views, tables, folded_view};
+	Exclusion exclusion = {relations, tables, folded_view};
 	TimestampTz start = GetCurrentTimestamp();
 	ErrorData *error;
 

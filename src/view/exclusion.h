@@ -7,7 +7,10 @@
 
 #include "nodes/pg_list.h"
 
-/* Until the end of the transaction.  The views are OIDs, from the top down. */
-extern void exclusion_take(List *views, List *tables, int folded_view);
+/*
+ * Until the end of the transaction, shut all out of "relations", writers out of "tables", and
+ * passes out of the view unless that is 0.  The first of all these is waited for first.
+ */
+extern void exclusion_take(List *relations, List *tables, int folded_view);
 
 #endif

@@ -190,11 +190,7 @@ fold_rebuild(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("fold.rebuild()");
-	if (IsolationUsesXactSnapshot())
-		ereport(ERROR, (errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-						errmsg("fold.rebuild cannot run at isolation level %s",
-							   IsolationIsSerializable() ? "SERIALIZABLE" : "REPEATABLE READ"),
-						errhint("Call it at READ COMMITTED.")));
+	require_read_committed("fold.rebuild", NULL);
 	if (logs == NIL || !lock_family(linitial_int(logs), true, &family))
 		elog(ERROR, "continuous view %d has no log", view);
 

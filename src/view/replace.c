@@ -10,7 +10,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "executor/executor.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/datarel.h"
@@ -19,6 +22,7 @@
 #include "catalog/wakeup.h"
 #include "fold/expiry.h"
 #include "fold/locks.h"
+#include "fold/published.h"
 #include "query/check.h"
 #include "query/exact.h"
 #include "query/limits.h"
@@ -76,29 +80,101 @@ tables_read_by(List *relids)
 	return tables;
 }
 
-/* Shut out all who use the view as it is.  It may be dropped meanwhile. */
+/* Those that the view's owner could put triggers on.  Any other will be refused. */
+static List *
+tables_named_in(const Query *query, Oid owner)
+{
+	List *relids;
+	List *items;
+	bool has_policies;
+	List *tables = NIL;
+	ListCell *cell;
+
+	extract_query_dependencies(copyObjectImpl(query), &relids, &items, &has_policies);
+	foreach (cell, relids)
+	{
+		char kind = get_rel_relkind(lfirst_oid(cell));
+
+		if ((kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
+			pg_class_aclcheck(lfirst_oid(cell), owner, ACL_TRIGGER) == ACLCHECK_OK)
+			tables = list_append_unique_oid(tables, lfirst_oid(cell));
+	}
+	return tables;
+}
+
+/* What the change will drop or alter behind these continuous views. */
+static List *
+parts_behind(List *relids)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	foreach (cell, relids)
+	{
+		int view = view_find(lfirst_oid(cell));
+		Oid published = published_table(view);
+		ListCell *part;
+
+		foreach (part, view_with_stages(view))
+			parts = list_concat(parts, view_part_relids(lfirst_int(part)));
+		if (OidIsValid(published))
+			parts = lappend_oid(parts, published);
+	}
+	return parts;
+}
+
+/* The tables that will have no view left, with their partitions and logs.  Their triggers go. */
+static List *
+tables_let_go(Oid relid, List *wanted)
+{
+	List *own = view_with_stages(view_find(relid));
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, list_difference_oid(tables_read_by(list_make1_oid(relid)), wanted))
+	{
+		int log = log_find(lfirst_oid(cell));
+
+		if (list_difference_int(log_views(log), own) != NIL)
+			continue;
+		relids = list_concat(relids, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+		relids = list_concat(relids, log_part_relids(log));
+	}
+	return relids;
+}
+
+/*
+ * Take every lock that the change will need: a wait for one later would hold up the writers, and
+ * deadlock with those that have it.  The view may be dropped meanwhile.
+ */
 void
 replace_lock(Oid relid, const Query *query)
 {
 	TupleDesc columns = ExecCleanTypeFromTL(query->targetList);
+	List *wanted = tables_named_in(query, relation_owner(relid));
 	List *locked = NIL;
 
-	/* Whoever we have waited for may have added a view. */
+	/* Whoever we have waited for may have added a view, or changed this one. */
 	while (view_find(relid) != 0)
 	{
 		List *continuous = lcons_oid(relid, relids_above(relid));
 		TupleDesc old = columns_of(relid);
-		List *views = NIL;
+		List *relations = NIL;
 		ListCell *cell;
 
+		/* From the top down, as readers lock them. */
 		foreach (cell, continuous)
-			views = lcons_oid(lfirst_oid(cell), views);
+			relations = lcons_oid(lfirst_oid(cell), relations);
 		if (old != NULL && columns_map(old, columns).moved)
-			views = list_concat(dependents_to_lock(relid), views);
-		if (list_difference_oid(views, locked) == NIL)
+			relations = list_concat(dependents_to_lock(relid), relations);
+		relations = list_concat(relations, parts_behind(continuous));
+		relations = list_concat(relations, tables_let_go(relid, wanted));
+
+		if (list_difference_oid(relations, locked) == NIL)
 			return;
-		exclusion_take(views, tables_read_by(continuous), view_find(relid));
-		locked = views;
+		exclusion_take(relations, list_union_oid(tables_read_by(continuous), wanted),
+					   view_find(relid));
+		locked = relations;
 	}
 }
 
@@ -147,7 +223,7 @@ adapt_to_history(Replacement *change)
 	role_leave(&saved);
 }
 
-/* The rest, such as tables that only the new query reads.  Returns all of its tables. */
+/* Returns all of the new query's tables, each with a log. */
 static List *
 lock_tables(const Replacement *change, List *above)
 {

@@ -15,6 +15,7 @@
 extern void argument_required(FunctionCallInfo fcinfo, int arg, const char *name);
 extern int64 argument_duration(FunctionCallInfo fcinfo, int arg, const char *name, int64 least);
 extern int argument_view(FunctionCallInfo fcinfo, AclMode privilege);
+extern void require_read_committed(const char *function, const char *advice);
 
 /* create.c */
 extern ViewPlan *view_plan_for_user(Query *query);
