@@ -26,7 +26,7 @@ SELECT fold.retire('mp_jan');
 SELECT sum(s), fold.verify('v') FROM v;
 
 -- Without its history, a view is just its query again.
-DROP TABLE fold_data.history_1;
+DROP TABLE fold_history.history_1;
 SELECT count(*), fold.verify('v') FROM v;
 CALL start_afresh();
 DROP ROLE regress_fold_owner;
@@ -120,5 +120,33 @@ SELECT fold.verify('states');
 DROP VIEW states;
 DROP FUNCTION take_away CASCADE;
 RESET client_min_messages;
+
+--
+-- TRUNCATE triggers may read a partition, and write to it once it is empty.
+--
+CALL start_afresh();
+INSERT INTO mp VALUES (jan('10:00'), 'a', 1), (feb('10:00'), 'a', 2);
+CALL define('v', hourly('mp'));
+CREATE FUNCTION run() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE TG_ARGV[0];
+    RETURN NULL;
+END $$;
+CREATE TRIGGER meddle BEFORE TRUNCATE ON mp_jan EXECUTE FUNCTION run('DELETE FROM mp_jan');
+SELECT fold.retire('mp_jan');
+CREATE OR REPLACE TRIGGER meddle AFTER TRUNCATE ON mp_jan EXECUTE FUNCTION run('UPDATE mp_feb SET x = 4');
+SELECT fold.retire('mp', '2025-03-01Z');
+CREATE OR REPLACE TRIGGER meddle BEFORE TRUNCATE ON mp_jan EXECUTE FUNCTION run('SELECT fold.refresh(''v'')');
+SELECT fold.retire('mp_jan');
+CREATE OR REPLACE TRIGGER meddle BEFORE TRUNCATE ON mp_jan EXECUTE FUNCTION run('SELECT fold.retire(''mp'', ''2025-01-20Z'')');
+SELECT fold.retire('mp_jan');
+CREATE OR REPLACE TRIGGER meddle BEFORE TRUNCATE ON mp_jan EXECUTE FUNCTION run('INSERT INTO m (ts, k, x) SELECT ts, k, x FROM mp_jan');
+CREATE TRIGGER refill AFTER TRUNCATE ON mp_jan EXECUTE FUNCTION run('INSERT INTO mp_jan SELECT ts, k, 8 FROM m');
+SELECT fold.retire('mp', '2025-03-01Z');
+SELECT sum(s), fold.verify('v'), (SELECT x FROM m) AS archived, (SELECT x FROM mp) AS raw FROM v;
+
+-- Nor may a trigger fold rows that have left the table and are not yet in history.
+CREATE TRIGGER hurry AFTER DELETE ON mp_jan EXECUTE FUNCTION run('SELECT fold.refresh(''v'')');
+SELECT fold.retire('mp', '2025-01-20Z');
 
 \i :srcdir/sql/include/teardown.sql

@@ -8,3 +8,8 @@ GRANT USAGE ON SCHEMA fold TO PUBLIC;
 CREATE SCHEMA fold_data;
 COMMENT ON SCHEMA fold_data IS 'internals of continuous views';
 
+-- pg_dump has to name these tables. They are a superuser's, and a view's owner can only read them.
+CREATE SCHEMA fold_history;
+COMMENT ON SCHEMA fold_history IS 'the states of retired rows';
+GRANT USAGE ON SCHEMA fold_history TO PUBLIC;
+

@@ -107,7 +107,7 @@ def test_session_of_a_clean_restore_tidies_up_again_afterwards(cluster, db, dump
     with script.open("a") as file:
         file.write(f"DROP VIEW {', '.join(f'public.{view}' for view in estate.VIEWS)};\n")
     run_script(cluster, db, script)
-    internals = "SELECT relname FROM pg_class WHERE relnamespace = 'fold_data'::regnamespace"
+    internals = "SELECT relname FROM pg_class WHERE relnamespace::regnamespace::text ~ '^fold_'"
     assert db.execute(internals).fetchall() == []
 
 
@@ -138,17 +138,36 @@ def test_chosen_views_with_their_relations(db, dump, restore, target):
 
 def test_chosen_schemas_with_that_of_the_internals(dump, restore, target):
     target.execute("DROP SCHEMA public")
-    restore(dump("--extension=pg_fold", "--schema=public|ledger|fold_data"))
+    restore(dump("--extension=pg_fold", "--schema=public|ledger|fold_*"))
     target.execute("GRANT USAGE ON SCHEMA public TO PUBLIC")
     estate.assert_carries_on(target)
 
 
-def test_dump_by_the_owner_is_whole_or_fails(cluster, dbname, db, dump, restore, target):
-    refused = cluster.run("pg_dump", "--username=owner", dbname=dbname, check=False)
-    assert refused.returncode != 0 and "permission denied for schema fold_data" in refused.stderr
-    db.execute("GRANT pg_read_all_data TO owner")
+@pytest.mark.parametrize(
+    "options",
+    [["--schema=public"], ["--schema=public", "--data-only"], ["--table=parted", "--table=daily"]],
+    ids=" ".join,
+)
+def test_dump_of_a_view_without_its_history_fails(cluster, dbname, options):
+    refused = cluster.run("pg_dump", *options, dbname=dbname, check=False)
+    assert refused.returncode != 0
+    assert 'has continuous view "daily" without its history' in refused.stderr
+
+
+def test_tables_alone_come_back_with_their_raw_rows(db, dump, restore, target):
+    left_out = [f"--exclude-table={view}" for view in estate.VIEWS]
+    target.execute("DROP SCHEMA public")
+    restore(dump("--extension=pg_fold", "--schema=public", *left_out))
+    rows = "SELECT * FROM parted ORDER BY id"
+    assert target.execute(rows).fetchall() == db.execute(rows).fetchall()
+    target.execute("DELETE FROM parted; TRUNCATE parted")
+
+
+def test_dump_by_the_owner_and_then_by_the_owner_of_the_copy(cluster, dump, restore, target):
     restore(dump("--username=owner"))
     estate.assert_carries_on(target)
+    again = cluster.run("pg_dump", "--username=owner", dbname=target.info.dbname).stdout
+    assert again.count("COPY fold_history.history_") == 2
 
 
 def test_retention_policy_survives(db, dump, restore, target):

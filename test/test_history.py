@@ -23,6 +23,16 @@ from hourly import (
 )
 from slots import Slot, body, history, replay
 
+from scripts.waiting import wait_until
+
+GATE = """
+    CREATE FUNCTION gate(x numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS $$
+    BEGIN
+        WHILE NOT pg_try_advisory_xact_lock_shared(1) LOOP PERFORM pg_sleep(0.005); END LOOP;
+        RETURN x;
+    END $$
+"""
+RACED = 'a partition of table "mp" was retired after this snapshot was taken'
 RETIREMENTS = {"partition": "fold.retire('mp_jan')", "rows": "fold.retire('mp', '2025-01-20Z')"}
 
 
@@ -43,6 +53,11 @@ def january(db):
 def slot(db):
     yield Slot(db, db.info.dbname)
     db.execute("SELECT pg_drop_replication_slot(%s)", [db.info.dbname])
+
+
+def waits_for(db, conn, *events):
+    activity = "SELECT wait_event FROM pg_stat_activity WHERE pid = %s"
+    wait_until(lambda: value(db, activity, conn.info.backend_pid) in events)
 
 
 def begin_old_snapshot(connect):
@@ -98,7 +113,7 @@ def test_a_dump_fails_if_a_partition_is_retired_by_rows_and_then_whole(
     assert [value(db, f"SELECT {RETIREMENTS[way]}") for way in ("rows", "partition")] == [2, 0]
 
     dump = cluster.run("pg_dump", "--snapshot", snapshot, dbname=dbname, check=False)
-    assert "dump_again_after_retirement" in dump.stderr
+    assert RACED in dump.stderr
 
 
 def test_a_new_view_above_keeps_the_only_other_one_from_going_first(db, connect):
@@ -122,14 +137,18 @@ def test_a_new_view_above_keeps_the_only_other_one_from_going_first(db, connect)
     assert total(db, "second") == 3
 
 
-@pytest.mark.parametrize("options", [[], ["--data-only"]], ids=["whole", "data"])
+@pytest.mark.parametrize(
+    "options",
+    [[], ["--data-only", "--no-unlogged-table-data"], ["--table=mp*", "--table=fold_*.*"]],
+    ids=["whole", "data", "tables"],
+)
 def test_a_dump_that_races_a_partition_fails(cluster, dbname, db, connect, january, options):
     snapshot = value(begin_old_snapshot(connect), "SELECT pg_export_snapshot()")
     db.execute(f"SELECT {RETIREMENTS['partition']}")
 
     dump = cluster.run("pg_dump", "--snapshot", snapshot, *options, dbname=dbname, check=False)
     assert dump.returncode != 0
-    assert "dump_again_after_retirement" in dump.stderr
+    assert RACED in dump.stderr
     assert "history_" in cluster.run("pg_dump", *options, dbname=dbname).stdout
 
 
@@ -159,7 +178,7 @@ def test_history_under_a_publication_of_all_tables_warns(db, january):
     db.execute("ALTER TABLE mp_jan REPLICA IDENTITY FULL")
     db.execute(f"SELECT {RETIREMENTS['rows']}")
     assert warnings == [
-        "new table fold_data.history_1 is published by a FOR ALL TABLES publication"
+        "new table fold_history.history_1 is published by a FOR ALL TABLES publication"
     ]
     db.execute("DROP PUBLICATION everything")
 
@@ -227,32 +246,22 @@ def test_no_read_is_wrong_while_rows_are_written_and_retired(db, connect):
     assert value(db, "SELECT count(*) FROM twin") == retired + value(db, "SELECT count(*) FROM mp")
 
 
-def test_a_reader_that_goes_on_to_write_is_no_deadlock_victim(db, connect, wait_until):
+def test_a_reader_that_goes_on_to_write_is_no_deadlock_victim(db, connect):
     """It arrives while the partition is being read, which a function of the view holds up."""
-    db.execute("""
-        CREATE FUNCTION gate(x numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS $$
-        BEGIN
-            WHILE NOT pg_try_advisory_xact_lock_shared(1) LOOP PERFORM pg_sleep(0.005); END LOOP;
-            RETURN x;
-        END $$
-    """)
+    db.execute(GATE)
     insert(db, 1, table="mp")
     create_paused(db, definition="SELECT sum(gate(x)) AS s FROM mp")
     retirer, user = connect(), connect(autocommit=False)
     retirer.execute("SET deadlock_timeout = '10 min'")
 
-    def waits_for(event):
-        activity = "SELECT wait_event FROM pg_stat_activity WHERE pid = %s"
-        wait_until(lambda: value(db, activity, retirer.info.backend_pid) == event)
-
     db.execute("SELECT pg_advisory_lock(1)")
     with ThreadPoolExecutor(1) as pool:
         retirement = pool.submit(value, retirer, "SELECT fold.retire('mp_jan')")
         try:
-            waits_for("PgSleep")
+            waits_for(db, retirer, "PgSleep")
             user.execute("TABLE mp_jan")
             db.execute("SELECT pg_advisory_unlock(1)")
-            waits_for("relation")
+            waits_for(db, retirer, "virtualxid")
             insert(user, 2, table="mp")
             user.commit()
         finally:
@@ -262,7 +271,168 @@ def test_a_reader_that_goes_on_to_write_is_no_deadlock_victim(db, connect, wait_
     assert (total(db), value(db, "SELECT count(*) FROM mp")) == (3, 0)
 
 
-def test_the_worker_retires_rows_as_they_grow_old(db, wait_until):
+def test_a_writer_of_a_joined_table_that_goes_on_to_lock_it_is_no_deadlock_victim(db, connect):
+    db.execute("CREATE TABLE d AS SELECT 'a' AS k")
+    insert(db, 1)
+    create_paused(db, definition="SELECT sum(x) AS s FROM m JOIN d USING (k)")
+    retirer, user = connect(), connect(autocommit=False)
+    retirer.execute("SET deadlock_timeout = '10 min'")
+
+    insert(user, 2)
+    with ThreadPoolExecutor(1) as pool:
+        retirement = pool.submit(value, retirer, "SELECT fold.retire('m', now(), 'ts')")
+        with user:
+            waits_for(db, retirer, "virtualxid", "relation")
+            user.execute("CREATE INDEX ON m (ts)")
+        assert retirement.result() == 2
+    assert total(db) == 3
+
+
+def test_no_wait_begins_just_as_a_writer_is_to_look_for_a_deadlock(db, connect):
+    """The writer has the second partition, and waits for the rows that go from the first."""
+    db.execute(GATE)
+    db.execute("CREATE TABLE d AS SELECT 'a' AS k")
+    insert(db, 1, table="mp")
+    insert(db, 2, table="mp", ts=FEBRUARY)
+    create_paused(db, definition="SELECT sum(gate(x)) AS s FROM mp JOIN d USING (k)")
+    db.execute("CREATE TABLE pin (k text); ALTER TABLE mp_jan ADD UNIQUE (k)")
+    db.execute("ALTER TABLE pin ADD FOREIGN KEY (k) REFERENCES mp_jan (k)")
+    retirer, user = connect(), connect(autocommit=False)
+    for conn in (retirer, user):
+        conn.execute("SET deadlock_timeout = '2 s'")
+    waited = """
+        SELECT clock_timestamp() - waitstart > '1.7 s' FROM pg_locks WHERE pid = %s AND NOT granted
+    """
+
+    db.execute("SELECT pg_advisory_lock(1)")
+    user.execute("TABLE mp_feb")
+    with ThreadPoolExecutor(2) as pool:
+        retirement = pool.submit(value, retirer, "SELECT fold.retire('mp', now(), 'ts')")
+        with user:
+            try:
+                waits_for(db, retirer, "PgSleep")
+                write = pool.submit(user.execute, "INSERT INTO d VALUES ('b')")
+                waits_for(db, user, "relation")
+                wait_until(lambda: value(db, waited, user.info.backend_pid))
+            finally:
+                db.execute("SELECT pg_advisory_unlock_all()")
+            write.result()
+        assert retirement.result() == 2
+    assert total(db) == 3
+
+
+def test_a_retirement_is_the_victim_of_a_deadlock_over_rows_and_tries_again(db, connect):
+    db.execute(GATE)
+    db.execute("""
+        CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN PERFORM gate(0); RETURN OLD; END';
+        CREATE TRIGGER pause BEFORE DELETE ON m FOR EACH ROW WHEN (OLD.x = 2)
+            EXECUTE FUNCTION pause()
+    """)
+    for x in (1, 2, 4):
+        insert(db, x)
+    create_paused(db)
+    retirer, user = connect(), connect(autocommit=False)
+    retirer.execute("SET deadlock_timeout = '10 min'")
+    user.execute("SET deadlock_timeout = '10 s'")
+
+    db.execute("SELECT pg_advisory_lock(1)")
+    user.execute("UPDATE m SET x = 8 WHERE x = 4")
+    with ThreadPoolExecutor(2) as pool:
+        retirement = pool.submit(value, retirer, "SELECT fold.retire('m', now())")
+        with user:
+            try:
+                waits_for(db, retirer, "PgSleep")
+                write = pool.submit(user.execute, "UPDATE m SET x = 16 WHERE x = 1")
+                waits_for(db, user, "transactionid")
+            finally:
+                db.execute("SELECT pg_advisory_unlock_all()")
+            write.result()
+        assert retirement.result() == 3
+    assert total(db) == 26
+
+
+def test_a_retirement_gives_up_if_its_own_transaction_is_in_the_way(db, connect, january):
+    retirer, user = connect(autocommit=False), connect(autocommit=False)
+    retirer.execute("SET deadlock_timeout = '100 ms'; SELECT pg_advisory_xact_lock(1)")
+    user.execute("SET deadlock_timeout = '10 min'; TABLE mp_jan")
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(user.execute, "SELECT pg_advisory_xact_lock(1)")
+        waits_for(db, user, "advisory")
+        with pytest.raises(psycopg.errors.DeadlockDetected), retirer:
+            retirer.execute("SELECT fold.retire('mp_jan')")
+        waiting.result()
+
+
+PILES = {
+    "by_hour": """
+        SELECT fold.bucket('1 hour', ts) AS b, k, sum(x) AS s, max(x) AS peak, stddev(x),
+               percentile_disc(0.5) WITHIN GROUP (ORDER BY x) AS median, count(DISTINCT x) AS kinds
+        FROM {} GROUP BY 1, 2""",
+    "overall": "SELECT count(*) AS n, min(k) FILTER (WHERE x < 0) AS nothing FROM {}",
+    "copies": "SELECT k, x FROM {}",
+}
+
+
+def retire_in_dribs(db, rounds):
+    """Each time into the same four groups, with three values. The twin keeps the rows."""
+    for turn in range(rounds):
+        db.execute(
+            """WITH new AS (
+                   INSERT INTO m SELECT ts, k, nullif(%s %% 3, 0)
+                   FROM unnest(ARRAY[%s::timestamptz, '-infinity']) ts, unnest('{a,NULL}'::text[]) k
+                   RETURNING *)
+               INSERT INTO twin TABLE new""",
+            [turn, JANUARY],
+        )
+        assert value(db, "SELECT fold.retire('m', now(), 'ts')") == 4
+
+
+def test_history_levels_off_when_rows_are_retired_into_the_same_groups(db, connect):
+    db.execute("CREATE TABLE twin (LIKE m)")
+    for name, definition in PILES.items():
+        create_paused(db, name, definition.format("m"))
+    retire_in_dribs(db, 3)
+    db.execute("SELECT fold.rebuild(view_name) FROM fold.views")
+    old = begin_old_snapshot(connect)
+
+    retire_in_dribs(db, 100)
+    for number, (name, definition) in enumerate(PILES.items(), 1):
+        assert value(db, f"SELECT count(*) FROM fold_history.history_{number}") < 48
+        assert value(old, "SELECT fold.verify(%s)", name) == 0
+        assert value(db, "SELECT fold.verify(%s)", name) == 0
+        db.execute("SELECT fold.rebuild(%s)", [name])
+        assert_exact(db, name, definition.format("twin"))
+
+
+def test_compaction_in_little_memory_keeps_what_history_cannot_supply_null(db):
+    by_key = "SELECT k, sum(x) AS s{} FROM m GROUP BY k"
+    rows = "INSERT INTO m SELECT '2025-01-01Z', k, 1 FROM generate_series(1, %s::int) k"
+    db.execute("SET maintenance_work_mem = '1MB'")
+    create_paused(db, definition=by_key.format(""))
+    for turn, keys in enumerate([10_000, 20_000, 20_000, 20_000]):
+        db.execute(rows, [keys])
+        db.execute("SELECT fold.retire('m', now(), 'ts')")
+        if turn == 0:
+            db.execute("SELECT fold.alter_view('v', %s)", [by_key.format(", max(x) AS peak")])
+
+    table = value(db, "SELECT tablename FROM pg_tables WHERE schemaname = 'fold_history'")
+    assert value(db, f"SELECT count(*) FROM fold_history.{table}") < 40_000
+    db.execute("SELECT fold.rebuild('v')")
+    counts = db.execute("SELECT s, peak, count(*) FROM v GROUP BY 1, 2 ORDER BY 1").fetchall()
+    assert counts == [(3, 1, 10_000), (4, None, 10_000)]
+
+
+def test_a_published_history_is_only_appended_to(db):
+    db.execute("CREATE TABLE twin (LIKE m)")
+    create_paused(db, definition=PILES["overall"].format("m"))
+    retire_in_dribs(db, 1)
+    db.execute("CREATE PUBLICATION p FOR TABLE fold_history.history_1 WITH (publish = 'insert')")
+    retire_in_dribs(db, 19)
+    assert value(db, "SELECT count(*) FROM fold_history.history_1") == 20
+
+
+def test_the_worker_retires_rows_as_they_grow_old(db):
     create_live(db)
     insert(db, 1)
     db.execute("SELECT fold.retain('m', '1 second')")
@@ -273,7 +443,7 @@ def test_the_worker_retires_rows_as_they_grow_old(db, wait_until):
     assert value(db, "SELECT rows_retired FROM fold.retention") == 2
 
 
-def test_a_policy_on_a_join_takes_steps_and_then_leaves_writers_alone(db, connect, wait_until):
+def test_a_policy_on_a_join_takes_steps_and_then_leaves_writers_alone(db, connect):
     db.execute("""
         CREATE TABLE d AS SELECT 'a' AS k;
         INSERT INTO m SELECT '2025-01-01Z', 'a', 1 FROM generate_series(1, 100010);
@@ -283,7 +453,7 @@ def test_a_policy_on_a_join_takes_steps_and_then_leaves_writers_alone(db, connec
     db.execute("SELECT fold.retain('m', '1 second', 'ts')")
 
     wait_until(lambda: value(db, "SELECT rows_retired FROM fold.retention") == 100010)
-    assert value(db, "SELECT count(DISTINCT xmin::text) FROM fold_data.history_1") == 2
+    assert value(db, "SELECT count(DISTINCT xmin::text) FROM fold_history.history_1") == 2
     assert (total(db), value(db, "SELECT fold.verify('v')")) == (100011, 0)
 
     writer = connect()
@@ -293,7 +463,7 @@ def test_a_policy_on_a_join_takes_steps_and_then_leaves_writers_alone(db, connec
         wait_until(lambda: value(db, "SELECT applied_at > %s FROM fold.retention", began))
 
 
-def test_a_policy_can_spare_a_partition_until_all_of_it_is_old(db, wait_until):
+def test_a_policy_can_spare_a_partition_until_all_of_it_is_old(db):
     db.execute(
         "CREATE TABLE mp_later PARTITION OF mp FOR VALUES FROM ('2025-03-01Z') TO (MAXVALUE)"
     )
@@ -307,7 +477,7 @@ def test_a_policy_can_spare_a_partition_until_all_of_it_is_old(db, wait_until):
     assert total(db) == 3
 
 
-def test_a_policy_waits_for_a_view_that_could_not_survive_it(db, wait_until):
+def test_a_policy_waits_for_a_view_that_could_not_survive_it(db):
     create_live(db)
     db.execute("SELECT fold.retain('m', '1 second')")
     create_live(db, "w", "SELECT string_agg(k, '' ORDER BY k) FROM m")
@@ -321,7 +491,7 @@ def test_a_policy_waits_for_a_view_that_could_not_survive_it(db, wait_until):
 
 
 @pytest.mark.parametrize("view_above", [False, True])
-def test_a_bucket_expires_with_nobody_writing(db, slot, wait_until, view_above):
+def test_a_bucket_expires_with_nobody_writing(db, slot, view_above):
     with db.transaction():
         db.execute("""
             SELECT fold.create_view('v', $$

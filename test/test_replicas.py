@@ -31,6 +31,32 @@ def test_standby_follows_a_retirement_and_carries_on_once_promoted(own_cluster):
             estate.assert_carries_on(reader, 2)
 
 
+def test_dump_from_a_standby_that_races_a_retirement_fails(own_cluster):
+    primary = own_cluster()
+    with primary.connect() as conn:
+        estate.create(conn)
+        standby = primary.standby()
+        standby.catch_up(primary)
+        with standby.connect() as old:
+            old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+            snapshot = value(old, "SELECT pg_export_snapshot()")
+            estate.retire(conn)
+            standby.catch_up(primary)
+
+            raced = standby.run("pg_dump", "--snapshot", snapshot, check=False)
+            assert raced.returncode != 0 and "was retired after this snapshot" in raced.stderr
+            assert standby.run("pg_dump").stdout.count("COPY fold_history.history_") == 2
+
+            # Nor can the record of the retirement go while such a snapshot stays.
+            with standby.connect() as admin:
+                admin.execute("ALTER SYSTEM SET max_standby_streaming_delay = 0")
+                admin.execute("SELECT pg_reload_conf()")
+            conn.execute("VACUUM fold_data.trust_1")
+            standby.catch_up(primary)
+            with pytest.raises(psycopg.OperationalError, match="conflict with recovery"):
+                old.execute("SELECT")
+
+
 @pytest.fixture
 def subscribe(cluster, dbname, db, own_cluster):
     """subscribe(publication) copies the schema, views and all, to a server that then follows it."""

@@ -68,8 +68,8 @@ def test_history_is_closed_to_readers_and_writers(db):
     for role in ("reader", "writer"):
         db.execute(f"SET ROLE {role}")
         for statement in [
-            "TABLE fold_data.history_1",
-            "DELETE FROM fold_data.history_1",
+            "TABLE fold_history.history_1",
+            "DELETE FROM fold_history.history_1",
             "SELECT fold.retire('jan')",
             "SELECT fold.retire('parted', now())",
             "SELECT fold.retain('parted', interval '1 day')",
@@ -78,15 +78,49 @@ def test_history_is_closed_to_readers_and_writers(db):
                 db.execute(statement)
 
 
-def test_history_changes_hands_with_its_view(db):
+def readers_of_history(db):
+    return db.execute("""
+        SELECT DISTINCT grantee::text, privilege_type::text FROM information_schema.table_privileges
+        WHERE table_schema = 'fold_history' AND grantee <> current_user
+    """).fetchall()
+
+
+def test_the_owner_can_read_history_and_do_nothing_else_to_it(db):
+    db.execute("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC")
+    estate.populate(db)
+    assert readers_of_history(db) == [("owner", "SELECT")]
+    db.execute("SET ROLE owner")
+    assert value(db, "SELECT count(*) FROM fold_history.history_1") > 0
+    for statement in [
+        "DELETE FROM fold_history.history_1",
+        "ALTER TABLE fold_history.history_1 ADD CHECK (true)",
+        "CREATE TABLE fold_history.history_9 ()",
+    ]:
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            db.execute(statement)
+
+
+def test_history_is_read_by_whoever_owns_both_the_view_and_its_tables(db):
     estate.populate(db)
     db.execute("CREATE ROLE heir; GRANT SELECT ON ALL TABLES IN SCHEMA public TO heir")
     for view in estate.VIEWS:
         db.execute(f"ALTER VIEW {view} OWNER TO heir")
-    histories = "SELECT DISTINCT tableowner FROM pg_tables WHERE tablename LIKE 'history%'"
-    assert db.execute(histories).fetchall() == [("heir",)]
+    assert readers_of_history(db) == []
     db.execute("SET ROLE heir; SELECT fold.refresh(view_name) FROM fold.views; RESET ROLE")
     estate.assert_exact(db)
+
+    db.execute("ALTER TABLE plain OWNER TO heir")
+    assert readers_of_history(db) == [("heir", "SELECT")]
+
+    # No event trigger hears of this, so the next retirement sees to it.
+    db.execute("REASSIGN OWNED BY heir TO owner; SELECT fold.retire('plain', now(), 'ts')")
+    assert readers_of_history(db) == [("owner", "SELECT")]
+
+
+def test_history_goes_with_all_that_its_views_owner_owns(db):
+    estate.populate(db)
+    db.execute("DROP OWNED BY owner")
+    assert value(db, "SELECT count(*) FROM pg_tables WHERE schemaname = 'fold_history'") == 0
 
 
 def test_serializable_reads_count_history(db):

@@ -127,7 +127,8 @@ END $$;
 
 -- All that stands behind views.
 CREATE VIEW internals AS
-SELECT 'relation' AS kind, relname AS name FROM pg_class WHERE relnamespace = 'fold_data'::regnamespace
+SELECT 'relation' AS kind, relname AS name FROM pg_class
+WHERE relnamespace IN ('fold_data'::regnamespace, 'fold_history'::regnamespace)
 UNION ALL
 SELECT 'trigger on ' || tgrelid::regclass, tgname FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
 WHERE pronamespace = 'fold'::regnamespace;

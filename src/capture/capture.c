@@ -17,6 +17,7 @@
 #include "nodes/primnodes.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -111,6 +112,39 @@ bool
 capture_is_muted(Oid table, bool in_trigger)
 {
 	return muted != NULL && table == muted->table && trigger_depth() == muted->depth + in_trigger;
+}
+
+/* If so, its source and its views' histories are not yet in step. */
+bool
+capture_is_muting(int log)
+{
+	for (const Muting *muting = muted; muting != NULL; muting = muting->outer)
+	{
+		if (list_member_int(muting->logs, log))
+			return true;
+	}
+	return false;
+}
+
+/* It tells a table's rows from those that it gets after a TRUNCATE. */
+Oid
+capture_file_of(Oid table)
+{
+	return DatumGetObjectId(DirectFunctionCall1(pg_relation_filenode, ObjectIdGetDatum(table)));
+}
+
+void
+capture_refuse_if_sealed(Oid table)
+{
+	for (const Muting *muting = muted; muting != NULL; muting = muting->outer)
+	{
+		if (muting->sealed_files != NIL &&
+			list_member_oid(muting->sealed_files, capture_file_of(table)))
+			ereport(ERROR, (errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+							errmsg("a trigger changed partition \"%s\" while it was being retired",
+								   get_rel_name(table)),
+							errhint("Let TRUNCATE triggers read it, but not write to it.")));
+	}
 }
 
 static void
@@ -311,7 +345,10 @@ fold_capture(PG_FUNCTION_ARGS)
 	first = !site->queued;
 	site->queued = true;
 	if (first)
+	{
+		capture_refuse_if_sealed(site->table);
 		note_any_cascade(site->added.log);
+	}
 	PG_RETURN_BOOL(first);
 }
 

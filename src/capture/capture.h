@@ -19,6 +19,8 @@ enum
 typedef struct Muting
 {
 	Oid table;
+	List *logs;			 /* that it feeds */
+	List *sealed_files;	 /* of tables whose rows are in history: to change those is an error */
 	List *cascaded_logs; /* out: those to which a foreign key's action has added rows */
 
 	/* Private. */
@@ -30,6 +32,9 @@ typedef struct Muting
 extern void capture_init(void);
 extern void capture_mute(Muting *muting);
 extern void capture_unmute(void);
+extern bool capture_is_muting(int log);
+extern Oid capture_file_of(Oid table);
+extern void capture_refuse_if_sealed(Oid table);
 extern bool capture_is_muted(Oid table, bool in_trigger);
 
 #endif

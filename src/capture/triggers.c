@@ -178,7 +178,10 @@ triggers_install(int log, Oid source, const Bitmapset *columns)
 	triggers_cover(log, source);
 }
 
-/* See to it that the leaves report TRUNCATE, and before any of the user's triggers can see it. */
+/*
+ * See to it that the leaves report TRUNCATE, and before any of the user's triggers can see it.  The
+ * condition is always true; retire/guard.c says what it is for.
+ */
 void
 triggers_cover(int log, Oid partition)
 {
@@ -192,8 +195,9 @@ triggers_cover(int log, Oid partition)
 			trigger_state(log, leaf, ON_TRUNCATE).enabled == TRIGGER_FIRES_ALWAYS)
 			continue;
 		admin_execute("CREATE OR REPLACE TRIGGER %s BEFORE TRUNCATE ON %s "
+					  "WHEN ('%u'::fold.dump_check IS NOT NULL) "
 					  "EXECUTE FUNCTION fold.capture_truncate()",
-					  trigger_name(log, ON_TRUNCATE), relation_qualified_name(leaf));
+					  trigger_name(log, ON_TRUNCATE), relation_qualified_name(leaf), leaf);
 		fire_always(log, leaf, ON_TRUNCATE);
 	}
 }

@@ -57,10 +57,18 @@ static const char *const part_prefixes[] = {
 	[PART_PENDING_KEYS] = "pending_keys_",
 	[PART_LOG] = "log_",
 	[PART_LOG_INDEX] = "log_by_writer_",
-	[PART_GUARD] = "guard_",
 	[PART_RETENTION] = "retention_",
 	[PART_RECIPE] = "recipe_",
 };
+
+/* Where the part with this name, or this prefix, belongs. */
+static const char *
+schema_for(const char *name)
+{
+	const char *history = part_prefixes[PART_HISTORY];
+
+	return strncmp(name, history, strlen(history)) == 0 ? HISTORY_SCHEMA : DATA_SCHEMA;
+}
 
 char *
 part_name(Part part, int id)
@@ -71,7 +79,7 @@ part_name(Part part, int id)
 char *
 part_qualified_name(Part part, int id)
 {
-	return psprintf(DATA_SCHEMA ".%s%d", part_prefixes[part], id);
+	return psprintf("%s.%s%d", schema_for(part_prefixes[part]), part_prefixes[part], id);
 }
 
 Oid
@@ -83,9 +91,9 @@ part_relid(Part part, int id)
 	return internal_relation(name);
 }
 
-/* As committed at this moment, whatever the caches have heard. */
+/* As the snapshot sees the catalog, whatever the caches have heard. */
 Oid
-part_relid_uncached(Part part, int id)
+part_relid_as_of(Part part, int id, Snapshot snapshot)
 {
 	Relation classes = table_open(RelationRelationId, AccessShareLock);
 	NameData name;
@@ -98,8 +106,8 @@ part_relid_uncached(Part part, int id)
 	ScanKeyInit(&keys[0], Anum_pg_class_relname, BTEqualStrategyNumber, F_NAMEEQ,
 				NameGetDatum(&name));
 	ScanKeyInit(&keys[1], Anum_pg_class_relnamespace, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(get_namespace_oid(DATA_SCHEMA, true)));
-	scan = systable_beginscan(classes, ClassNameNspIndexId, true, SnapshotSelf, 2, keys);
+				ObjectIdGetDatum(get_namespace_oid(schema_for(NameStr(name)), true)));
+	scan = systable_beginscan(classes, ClassNameNspIndexId, true, snapshot, 2, keys);
 	tuple = systable_getnext(scan);
 	relid = HeapTupleIsValid(tuple) ? ((Form_pg_class) GETSTRUCT(tuple))->oid : InvalidOid;
 	systable_endscan(scan);
@@ -110,7 +118,7 @@ part_relid_uncached(Part part, int id)
 Oid
 internal_relation(const char *name)
 {
-	return get_relname_relid(name, get_namespace_oid(DATA_SCHEMA, true));
+	return get_relname_relid(name, get_namespace_oid(schema_for(name), true));
 }
 
 int
@@ -128,7 +136,9 @@ class_part_id(Part part, Form_pg_class class)
 {
 	int id = part_id_in_name(part, NameStr(class->relname));
 
-	return id != 0 && class->relnamespace == get_namespace_oid(DATA_SCHEMA, true) ? id : 0;
+	if (id == 0 || class->relnamespace != get_namespace_oid(schema_for(part_prefixes[part]), true))
+		return 0;
+	return id;
 }
 
 /* The relation's number, if it is such a part. */

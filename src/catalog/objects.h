@@ -6,10 +6,12 @@
 #define FOLD_OBJECTS_H
 
 #include "nodes/pg_list.h"
+#include "utils/snapshot.h"
 
 #define DATA_SCHEMA "fold_data"
+#define HISTORY_SCHEMA "fold_history"
 
-/* The relations in DATA_SCHEMA.  Each is named for its part and a number. */
+/* The relations in those schemas.  Each is named for its part and a number. */
 typedef enum Part
 {
 	PART_DEFINITION,
@@ -28,7 +30,6 @@ typedef enum Part
 	PART_PENDING_KEYS,
 	PART_LOG,
 	PART_LOG_INDEX,
-	PART_GUARD,		/* see retire/guard.c */
 	PART_RETENTION, /* the policy of a log's table */
 	PART_RECIPE,	/* of a registered aggregate */
 } Part;
@@ -44,7 +45,7 @@ typedef struct FoldOptions
 extern char *part_name(Part part, int id);
 extern char *part_qualified_name(Part part, int id);
 extern Oid part_relid(Part part, int id);
-extern Oid part_relid_uncached(Part part, int id);
+extern Oid part_relid_as_of(Part part, int id, Snapshot snapshot);
 extern int part_id(Part part, Oid relid);
 extern int part_id_in_name(Part part, const char *name);
 extern List *part_ids(Part part);

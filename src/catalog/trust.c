@@ -11,7 +11,7 @@
  * nothing of the view's and cannot fail.
  *
  * Retiring a partition takes no trust away, but older snapshots must not read it.  They are told by
- *a row like a withdrawal's, with the log's number negated, that its own transaction deletes again.
+ * a row like a withdrawal's, with the log's number negated, that its transaction deletes again.
  */
 #include "postgres.h"
 
@@ -25,6 +25,7 @@
 #include "utils/snapmgr.h"
 #include "utils/xid8.h"
 
+#include "catalog/attempt.h"
 #include "catalog/datarel.h"
 #include "catalog/trust.h"
 #include "catalog/wakeup.h"
@@ -258,6 +259,12 @@ trust_narrow(int view, Snapshot snapshot, Span buckets)
 }
 
 static void
+delete_last_put(void *data)
+{
+	datarel_delete(data, &((DataRel *) data)->slot->tts_tid);
+}
+
+static void
 add_withdrawal(int view, int log, List *bounds)
 {
 	DataRel *data = datarel_try_open(PART_TRUST, view, RowExclusiveLock);
@@ -280,8 +287,12 @@ add_withdrawal(int view, int log, List *bounds)
 	put_row(data, true, numbers, count);
 	if (log < 0)
 	{
+		ErrorData *error;
+
+		/* If it had one ID for both, a standby would prune it with no regard for old snapshots. */
 		CommandCounterIncrement();
-		datarel_delete(data, &data->slot->tts_tid);
+		if ((error = attempt_any(delete_last_put, data)) != NULL)
+			ReThrowError(error);
 	}
 	else
 		wakeup_at_commit(true);

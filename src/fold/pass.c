@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "capture/buffer.h"
+#include "capture/capture.h"
 #include "capture/log.h"
 #include "catalog/objects.h"
 #include "fold/locks.h"
@@ -36,7 +37,7 @@ check_between_statements(const Family *family, Snapshot snapshot)
 
 	foreach (cell, family->logs)
 	{
-		if (buffer_hides_rows(lfirst_int(cell), snapshot))
+		if (buffer_hides_rows(lfirst_int(cell), snapshot) || capture_is_muting(lfirst_int(cell)))
 			refuse_mid_statement(lfirst_int(cell));
 	}
 

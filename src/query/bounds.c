@@ -130,10 +130,10 @@ partition_bounds(Oid source, Oid partition)
 }
 
 /* The tables that hold the source's rows. */
-static List *
-leaves(Oid source)
+List *
+table_leaves(Oid table, LOCKMODE lockmode)
 {
-	List *tables = find_all_inheritors(source, NoLock, NULL);
+	List *tables = find_all_inheritors(table, lockmode, NULL);
 	ListCell *cell;
 
 	foreach (cell, tables)
@@ -148,7 +148,7 @@ leaves(Oid source)
 List *
 source_leaves_of(const Source *table, const Timeline *timeline, SpanSet buckets)
 {
-	List *tables = leaves(table->relid);
+	List *tables = table_leaves(table->relid, NoLock);
 	SpanSet values;
 	ListCell *leaf;
 
@@ -200,7 +200,7 @@ source_is_indexed(Oid source, AttrNumber column)
 {
 	ListCell *cell;
 
-	foreach (cell, leaves(source))
+	foreach (cell, table_leaves(source, NoLock))
 	{
 		if (!table_is_indexed(lfirst_oid(cell), get_attname(source, column, false)))
 			return false;
@@ -215,7 +215,7 @@ source_partition_start(Oid source, AttrNumber column, int64 value)
 	int64 start = PG_INT64_MIN;
 	ListCell *leaf;
 
-	foreach (leaf, leaves(source))
+	foreach (leaf, table_leaves(source, NoLock))
 	{
 		ListCell *cell;
 

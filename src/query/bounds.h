@@ -5,12 +5,15 @@
 #ifndef FOLD_BOUNDS_H
 #define FOLD_BOUNDS_H
 
+#include "storage/lockdefs.h"
+
 #include "catalog/trust.h"
 #include "query/input.h"
 #include "query/timeline.h"
 
 extern Oid partition_parent(Oid table);
 extern List *partitions_logs_fed_by(Oid table);
+extern List *table_leaves(Oid table, LOCKMODE lockmode);
 extern bool table_has_no_pages(Oid table);
 extern List *source_leaves_of(const Source *table, const Timeline *timeline, SpanSet buckets);
 extern List *partition_bounds(Oid source, Oid partition);

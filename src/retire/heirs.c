@@ -21,10 +21,14 @@
 #include "catalog/role.h"
 #include "fold/build.h"
 #include "fold/delta.h"
-#include "fold/history.h"
+#include "fold/history_table.h"
+#include "fold/locks.h"
 #include "fold/pass.h"
 #include "query/bounds.h"
+#include "retire/append.h"
+#include "retire/guard.h"
 #include "retire/heirs.h"
+#include "retire/patience.h"
 
 /* Where an input mentions the table. */
 typedef struct Mentions
@@ -133,6 +137,21 @@ heirs_of(Oid table)
 	return heirs;
 }
 
+static List *
+joined_tables(const Heirs *heirs)
+{
+	List *logs = NIL;
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, heirs->joining)
+		logs = list_concat_unique_int(logs, family_below(((View *) lfirst(cell))->id).logs);
+	foreach (cell, logs)
+		tables =
+			list_concat(tables, find_all_inheritors(log_source(lfirst_int(cell)), NoLock, NULL));
+	return tables;
+}
+
 /*
  * A change that is pending in a join would later be joined to rows that are no longer there.  So
  * fold those first, and keep out further ones.
@@ -140,23 +159,22 @@ heirs_of(Oid table)
 void
 heirs_catch_up(const Heirs *heirs)
 {
+	List *locked = NIL;
+	List *tables;
 	ListCell *cell;
 
-	foreach (cell, heirs->joining)
-	{
-		ListCell *log;
+	/* A partition can be added until its parent is locked. */
+	while (!equal(tables = joined_tables(heirs), locked))
+		patience_lock(locked = tables, ShareRowExclusiveLock, 0);
 
-		foreach (log, family_below(((View *) lfirst(cell))->id).logs)
-		{
-			LockRelationOid(log_source(lfirst_int(log)), ShareLock);
-			find_all_inheritors(log_source(lfirst_int(log)), ShareLock, NULL);
-		}
-	}
 	foreach (cell, heirs->joining)
 	{
 		int view = ((View *) lfirst(cell))->id;
 		Pass pass = {linitial_int(family_below(view).logs), view};
+		Family family;
 
+		if (!lock_family(pass.log, false, &family))
+			patience_allow_wait();
 		if (!pass_run(&pass))
 			elog(ERROR, "continuous view %d has no log", view);
 	}
@@ -213,22 +231,25 @@ ensure_history(const View *view)
 	if (history_exists(view->id))
 		return;
 	LockDatabaseObject(RelationRelationId, part_relid(PART_DEFINITION, view->id), 0, ExclusiveLock);
-	if (!history_exists(view->id))
-		history_create(view->id, view->plan);
+	if (history_exists(view->id))
+		return;
+	history_create(view->id, view->plan);
+	guard_history(view->id);
 }
 
 static void
-add_to_history(const View *view, const Changes *changes)
+bequeath(const View *view, const Changes *changes)
 {
 	GroupSet *groups = groups_create(view->plan, maintenance_work_mem, false);
 	RoleSwitch saved;
 
 	ensure_history(view);
+	history_follow_owner(view->id);
 	role_enter(view->owner, &saved);
 	(void) set_config_option("fold.read", "exact", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 							 true, 0, false);
 	delta_collect(changes, groups);
-	history_append(view->id, groups);
+	append_to_history(view->id, groups);
 	role_leave(&saved);
 	groups_destroy(groups);
 }
@@ -246,7 +267,7 @@ heirs_receive(const Heirs *heirs, SignedRows *rows)
 	CommandCounterIncrement();
 	changes.snapshot = RegisterSnapshot(GetLatestSnapshot());
 	foreach (cell, heirs->views)
-		add_to_history(lfirst(cell), &changes);
+		bequeath(lfirst(cell), &changes);
 	UnregisterSnapshot(changes.snapshot);
 	CommandCounterIncrement();
 }

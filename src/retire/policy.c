@@ -2,8 +2,8 @@
  * policy.c
  *	  Retiring a table's old rows continually.
  *
- * A policy is a materialized view.  Its query holds the terms, so they are dumped and follow a
- *rename of the column, and go with the log.  Its one row says how the policy has gone.
+ * A policy is a materialized view.  Its query holds the terms, so they are dumped, follow a
+ * rename of the column, and go with the log.  Its one row says how the policy has gone.
  */
 #include "postgres.h"
 
@@ -25,6 +25,7 @@
 #include "catalog/role.h"
 #include "catalog/wakeup.h"
 #include "compat.h"
+#include "retire/patience.h"
 #include "retire/policy.h"
 #include "retire/retire.h"
 #include "series/ruler.h"
@@ -49,6 +50,12 @@ enum
 	POLICY_LAST_ERROR,
 	POLICY_NATTS
 };
+
+typedef struct Application
+{
+	int log;
+	bool was_due;
+} Application;
 
 typedef struct Step
 {
@@ -168,13 +175,12 @@ take_step(void *arg)
 	role_leave(&saved);
 }
 
-/*
- * Retire a bounded number of rows, if the policy is due, and return whether it was.  Times are
- * reckoned in UTC, as are columns without a zone.
- */
-bool
-policy_apply(int log)
+/* Times are reckoned in UTC, as are columns without a zone. */
+static void
+apply_if_due(void *arg)
 {
+	Application *application = arg;
+	int log = application->log;
 	Step step = {{log_source(log), .limit = ROWS_PER_STEP}};
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz cutoff;
@@ -182,11 +188,9 @@ policy_apply(int log)
 	Policy policy;
 	ErrorData *error;
 
-	if (!read_due_policy(log, now, &policy))
-		return false;
 	retire_lock(step.retirement.table);
-	if (!read_due_policy(log, now, &policy))
-		return false;
+	if (!(application->was_due = read_due_policy(log, now, &policy)))
+		return;
 	PushActiveSnapshot(GetTransactionSnapshot());
 
 	cutoff = DatumGetTimestamp(DirectFunctionCall2(timestamp_mi_interval, TimestampGetDatum(now),
@@ -217,5 +221,25 @@ policy_apply(int log)
 	}
 	write_progress(log, &policy);
 	PopActiveSnapshot();
-	return true;
+}
+
+/* Retire a bounded number of rows, if the policy is due, and return whether it was. */
+bool
+policy_apply(int log)
+{
+	Application application = {log};
+	Patience patience = {0};
+	Policy policy;
+	ErrorData *error;
+
+	if (!read_due_policy(log, GetCurrentTimestamp(), &policy))
+		return false;
+	error = patience_attempt(&patience, apply_if_due, &application);
+	if (error == NULL)
+		return application.was_due;
+
+	/* We were the victim by choice, and the worker is to try again soon. */
+	if (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED)
+		error->sqlerrcode = ERRCODE_LOCK_NOT_AVAILABLE;
+	ReThrowError(error);
 }

@@ -21,13 +21,13 @@
 #include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
 
 #include "capture/capture.h"
-#include "catalog/attempt.h"
 #include "catalog/objects.h"
 #include "fold/locks.h"
 #include "fold/poll.h"
@@ -35,8 +35,8 @@
 #include "query/bounds.h"
 #include "query/exprs.h"
 #include "query/timeline.h"
-#include "retire/guard.h"
 #include "retire/heirs.h"
+#include "retire/patience.h"
 #include "retire/retire.h"
 
 #define READERS_GRACE_MS 50
@@ -51,15 +51,10 @@ typedef struct Removal
 	char *condition;
 	ParamListInfo parameters;
 	bool truncates;
-	List *types; /* expressions of the columns' types */
+	List *sealed_files; /* as in Muting */
+	List *types;		/* expressions of the columns' types */
 	int64 count;
 } Removal;
-
-typedef struct Truncation
-{
-	List *removals;
-	bool crowded; /* readers would not leave */
-} Truncation;
 
 /* Keeps out new views of the table, and other retirements from it or from its relatives. */
 void
@@ -71,20 +66,6 @@ retire_lock(Oid table)
 	while (OidIsValid(partition_parent(root)))
 		root = partition_parent(root);
 	LockDatabaseObject(RelationRelationId, root, 0, ExclusiveLock);
-}
-
-static List *
-leaves_of(Oid table)
-{
-	List *tables = find_all_inheritors(table, AccessShareLock, NULL);
-	ListCell *cell;
-
-	foreach (cell, tables)
-	{
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
-			tables = foreach_delete_current(tables, cell);
-	}
-	return tables;
 }
 
 static Heirs
@@ -107,7 +88,7 @@ retire_check(Oid table)
 	List *leaves = log_find(table) != 0 ? list_make1_oid(table) : NIL;
 	ListCell *cell;
 
-	foreach (cell, leaves_of(table))
+	foreach (cell, table_leaves(table, AccessShareLock))
 	{
 		if (leaves == NIL || log_find(lfirst_oid(cell)) != 0)
 			leaves = list_append_unique_oid(leaves, lfirst_oid(cell));
@@ -189,7 +170,8 @@ static int64
 execute(const Removal *removal, const char *sql, DestReceiver *receiver)
 {
 	SPIExecuteOptions options = {.params = removal->parameters, .dest = receiver};
-	Muting muting = {removal->heirs.table};
+	Muting muting = {removal->heirs.table, removal->heirs.logs, removal->sealed_files};
+	int settings = removal->truncates ? NewGUCNestLevel() : patience_take_blame();
 	volatile int64 count = 0;
 
 	SPI_connect();
@@ -207,6 +189,7 @@ execute(const Removal *removal, const char *sql, DestReceiver *receiver)
 	PG_END_TRY();
 	heirs_check_cascade(&removal->heirs, muting.cascaded_logs);
 	SPI_finish();
+	AtEOXact_GUC(true, settings);
 	return count;
 }
 
@@ -283,83 +266,60 @@ delete_rows(Removal *removal)
 								removal->condition, removal->columns));
 }
 
-/*
- * Raise our lock on the leaf without joining its queue.  A reader that went on to write would find
- * each of us waiting for the other, and be killed at once.
- */
+/* To a pass under way, as to any older snapshot, the rows would vanish. */
 static void
-shut_out_readers(Truncation *truncation, Oid leaf)
+announce_truncation(const Heirs *heirs)
 {
-	for (int waited = 0; !ConditionalLockRelationOid(leaf, AccessExclusiveLock); waited++)
-	{
-		if ((truncation->crowded = waited >= READERS_GRACE_MS))
-			ereport(ERROR,
-					(errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-					 errmsg("could not obtain lock on relation \"%s\"", get_rel_name(leaf))));
-		pg_usleep(1000);
-		CHECK_FOR_INTERRUPTS();
-	}
-}
-
-static void
-truncate_leaf(Truncation *truncation, const Removal *removal)
-{
-	Oid leaf = removal->heirs.table;
 	ListCell *cell;
 
-	/* To a pass under way, as to any older snapshot, the rows would vanish. */
-	if (!lock_logs(removal->heirs.logs, true))
-		elog(ERROR, "table %u has lost a log", leaf);
+	if (!lock_logs(heirs->logs, false))
+	{
+		patience_allow_wait();
+		if (!lock_logs(heirs->logs, true))
+			elog(ERROR, "table %u has lost a log", heirs->table);
+	}
 
 	/* Even if it has none left: they may have gone since that snapshot. */
-	foreach (cell, removal->heirs.logs)
-	{
-		guard_trip(lfirst_int(cell));
+	foreach (cell, heirs->logs)
 		trust_note_retirement(lfirst_int(cell),
-							  partition_bounds(log_source(lfirst_int(cell)), leaf));
-	}
-	shut_out_readers(truncation, leaf);
-	execute(removal, psprintf("TRUNCATE ONLY %s", removal->name), NULL);
+							  partition_bounds(log_source(lfirst_int(cell)), heirs->table));
 }
 
-static void
-hand_over_and_truncate(void *arg)
-{
-	Truncation *truncation = arg;
-	ListCell *cell;
-
-	foreach (cell, truncation->removals)
-		LockRelationOid(((Removal *) lfirst(cell))->heirs.table,
-						truncation->crowded ? AccessExclusiveLock : ExclusiveLock);
-	foreach (cell, truncation->removals)
-		hand_over_in_place(lfirst(cell));
-	foreach (cell, truncation->removals)
-		truncate_leaf(truncation, lfirst(cell));
-}
-
-/* Nothing may fold between the first handing over and the last truncation: it would count twice. */
+/*
+ * From the first handing over to the last truncation, nothing may fold, since rows would count
+ * twice.  Nor may a trigger change a leaf that is yet to be truncated.
+ */
 static int64
 truncate_leaves(List *removals)
 {
-	Truncation truncation = {removals};
-	ErrorData *error;
+	List *leaves = NIL;
+	List *sealed = NIL;
 	int64 count = 0;
 	ListCell *cell;
 
-	if (removals == NIL)
-		return 0;
+	foreach (cell, removals)
+		leaves = lappend_oid(leaves, ((Removal *) lfirst(cell))->heirs.table);
 	foreach (cell, removals)
 		heirs_catch_up(&((Removal *) lfirst(cell))->heirs);
 
-	/* Readers may stay while the rows are read.  If they never leave, do it again without them. */
-	error = attempt_any(hand_over_and_truncate, &truncation);
-	if (truncation.crowded)
-		hand_over_and_truncate(&truncation);
-	else if (error != NULL)
-		ReThrowError(error);
-
+	/* Readers may stay while the rows are read.  If they never leave, all is done again. */
+	patience_lock(leaves, ExclusiveLock, 0);
 	foreach (cell, removals)
-		count += ((Removal *) lfirst(cell))->count;
+		hand_over_in_place(lfirst(cell));
+	foreach (cell, removals)
+		announce_truncation(&((Removal *) lfirst(cell))->heirs);
+	patience_lock(leaves, AccessExclusiveLock, READERS_GRACE_MS);
+
+	foreach (cell, leaves)
+		sealed = lappend_oid(sealed, capture_file_of(lfirst_oid(cell)));
+	foreach (cell, removals)
+	{
+		Removal *removal = lfirst(cell);
+
+		removal->sealed_files = sealed;
+		execute(removal, psprintf("TRUNCATE ONLY %s", removal->name), NULL);
+		count += removal->count;
+	}
 	return count;
 }
 
@@ -368,11 +328,6 @@ may_truncate(const Heirs *heirs)
 {
 	ListCell *cell;
 
-	foreach (cell, heirs->logs)
-	{
-		if (!OidIsValid(part_relid(PART_GUARD, lfirst_int(cell))))
-			return false;
-	}
 	foreach (cell, lappend_oid(get_partition_ancestors(heirs->table), heirs->table))
 	{
 		if (heap_truncate_find_FKs(list_make1_oid(lfirst_oid(cell))) != NIL)
@@ -403,7 +358,6 @@ plan_removal(Retirement *retirement, Oid leaf)
 	Span times = times_in(retirement, leaf);
 	bool whole = retirement->column == InvalidAttrNumber || times.high < retirement->before;
 	Removal *removal;
-	LOCKTAG tag;
 
 	if (!whole &&
 		(times.low >= retirement->before || (retirement->partitions_only && !span_is_all(times))))
@@ -411,7 +365,8 @@ plan_removal(Retirement *retirement, Oid leaf)
 	if (table_has_no_pages(leaf))
 		return NULL;
 
-	LockRelationOid(leaf, RowExclusiveLock);
+	capture_refuse_if_sealed(leaf);
+	patience_lock(list_make1_oid(leaf), RowExclusiveLock, 0);
 	removal = palloc(sizeof(Removal));
 	*removal = (Removal){retirement, require_heirs(leaf)};
 	removal->truncates = whole && may_truncate(&removal->heirs);
@@ -419,16 +374,12 @@ plan_removal(Retirement *retirement, Oid leaf)
 	describe_condition(removal);
 
 	/* Let a dump or a long query end now, rather than have it undo our work at the last step. */
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, leaf);
 	if (removal->truncates)
-		WaitForLockers(tag, AccessExclusiveLock, false);
+		patience_await_users(leaf, AccessExclusiveLock);
 	return removal;
 }
 
-/*
- * As the current user, at READ COMMITTED.  Returns the number of rows.  This takes one lock after
- * another, so the caller should set a short lock_timeout, and try again.
- */
+/* As the current user, at READ COMMITTED, within patience_attempt.  Returns the number of rows. */
 int64
 retire_rows(Retirement *retirement)
 {
@@ -438,7 +389,7 @@ retire_rows(Retirement *retirement)
 	ListCell *cell;
 
 	retire_lock(retirement->table);
-	foreach (cell, leaves_of(retirement->table))
+	foreach (cell, table_leaves(retirement->table, AccessShareLock))
 	{
 		Removal *removal = plan_removal(retirement, lfirst_oid(cell));
 

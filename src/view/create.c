@@ -42,7 +42,6 @@
 #include "query/obstacle.h"
 #include "query/source.h"
 #include "read/fdw.h"
-#include "retire/guard.h"
 #include "view/create.h"
 #include "view/exclusion.h"
 #include "view/options.h"
@@ -175,7 +174,6 @@ prepare_table(Oid table)
 		query_refuse(obstacle.what, obstacle.detail, obstacle.hint);
 	if (log_find(table) == 0)
 		log_create(part_reserve_id(PART_LOG), table);
-	guard_ensure(log_find(table));
 }
 
 /* From a tree, because parsing the user's text as the superuser could run the user's functions. */

@@ -139,20 +139,28 @@ on_views(void)
 	SPI_finish();
 }
 
-/* The store still counts the rows that the history had. */
+/*
+ * If a history has gone, the store still counts its rows.  And DROP OWNED takes all of a view but
+ * its history, which the next view of that number would inherit.
+ */
 static void
 on_histories(void)
 {
-	SPITupleTable *events = event_select(
-		"SELECT substr(object_name, 9)::int FROM " DROPPED "schema_name = '" DATA_SCHEMA
-		"' AND object_type = 'table' AND object_name ~ '^history_[0-9]{1,9}$'");
+	SPITupleTable *events = event_select("SELECT object_name FROM " DROPPED
+										 "(schema_name, object_type) IN (('" HISTORY_SCHEMA
+										 "', 'table'), ('" DATA_SCHEMA "', 'foreign table'))");
 
 	for (uint64 i = 0; i < events->numvals; i++)
 	{
-		int view = DatumGetInt32(event_column(events, i, 1));
+		char *name = SPI_getvalue(events->vals[i], events->tupdesc, 1);
+		int bereft = part_id_in_name(PART_HISTORY, name);
+		int gone = part_id_in_name(PART_PENDING, name);
 
-		if (OidIsValid(part_relid(PART_TRUST, view)))
-			trust_withdraw(view);
+		if (OidIsValid(part_relid(PART_TRUST, bereft)))
+			trust_withdraw(bereft);
+		if (OidIsValid(part_relid(PART_HISTORY, gone)) &&
+			!OidIsValid(part_relid(PART_DEFINITION, gone)))
+			admin_execute("DROP TABLE %s CASCADE", part_qualified_name(PART_HISTORY, gone));
 	}
 	SPI_finish();
 }
@@ -193,8 +201,9 @@ fold_ddl_drop(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 	restore_note_drop(command);
 
-	/* A cascade can leave a view's foreign tables and no log, or a log and nothing else. */
-	if (!restore_is_cleaning() && (part_ids(PART_PENDING) != NIL || part_ids(PART_LOG) != NIL))
+	/* A cascade can leave a view's foreign tables, its log or its history, and nothing else. */
+	if (!restore_is_cleaning() && (part_ids(PART_PENDING) != NIL || part_ids(PART_LOG) != NIL ||
+								   part_ids(PART_HISTORY) != NIL))
 	{
 		on_views();
 		on_histories();

@@ -12,9 +12,9 @@
 #include "catalog/objects.h"
 #include "catalog/role.h"
 #include "catalog/trust.h"
+#include "fold/history_table.h"
 #include "fold/locks.h"
 #include "query/cache.h"
-#include "retire/guard.h"
 #include "view/view.h"
 
 /* What belongs to one view, each before those that it depends on. */
@@ -34,7 +34,7 @@ static const struct
 	{PART_TRUST, "MATERIALIZED VIEW"},
 };
 
-static const Part log_parts[] = {PART_LOG, PART_GUARD, PART_RETENTION};
+static const Part log_parts[] = {PART_LOG, PART_RETENTION};
 
 typedef struct ColumnSearch
 {
@@ -222,7 +222,6 @@ view_drop_leftovers(void)
 	}
 	foreach (cell, logs)
 		sync_or_drop(lfirst_int(cell));
-	guard_drop_leftovers();
 }
 
 List *
@@ -275,11 +274,18 @@ void
 view_follow_owner(Oid relid)
 {
 	int view = view_find(relid);
-	List *parts = log_part_relids(log_find(relid));
+	int log = log_find(relid);
+	List *views = view != 0 ? view_with_stages(view) : NIL;
+	List *parts = log_part_relids(log);
 	ListCell *cell;
 
-	foreach (cell, view != 0 ? view_with_stages(view) : NIL)
+	foreach (cell, views)
 		parts = list_concat(parts, view_part_relids(lfirst_int(cell)));
 	foreach (cell, parts)
-		admin_set_owner(lfirst_oid(cell), relation_owner(relid));
+	{
+		if (part_id(PART_HISTORY, lfirst_oid(cell)) == 0)
+			admin_set_owner(lfirst_oid(cell), relation_owner(relid));
+	}
+	foreach (cell, log != 0 ? log_views(log) : views)
+		history_follow_owner(lfirst_int(cell));
 }

@@ -16,26 +16,26 @@
 #include "storage/proc.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "catalog/attempt.h"
 #include "catalog/objects.h"
 #include "compat.h"
 #include "query/bounds.h"
 #include "query/cache.h"
 #include "query/exprs.h"
+#include "retire/patience.h"
 #include "retire/policy.h"
 #include "retire/retire.h"
 #include "view/view.h"
 
-/* A lock is waited for during this fraction of deadlock_timeout. */
-#define DEADLOCK_SHARE 5
 #define RETRY_MS 100
+
+/* One that keeps coming back is over a lock that the transaction held beforehand. */
+#define MAX_DEADLOCKS 10
 
 enum
 {
@@ -169,15 +169,9 @@ static void
 try_retirement(void *arg)
 {
 	Trial *trial = arg;
-	int level = NewGUCNestLevel();
-	Retirement retirement;
+	Retirement retirement = trial->read_arguments(trial->fcinfo);
 
-	(void) set_config_option("lock_timeout",
-							 psprintf("%d", Max(DeadlockTimeout / DEADLOCK_SHARE, 1)), PGC_USERSET,
-							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	retirement = trial->read_arguments(trial->fcinfo);
 	trial->rows = retire_rows(&retirement);
-	AtEOXact_GUC(true, level);
 }
 
 /* Rather than wait for a lock while holding others, which could kill a writer, start over. */
@@ -186,6 +180,8 @@ run(FunctionCallInfo fcinfo, ArgumentReader read_arguments)
 {
 	TimestampTz started = GetCurrentTimestamp();
 	Trial trial = {fcinfo, read_arguments};
+	Patience patience = {0};
+	int deadlocks = 0;
 	ErrorData *error;
 
 	/* An older snapshot would miss rows that TRUNCATE does not. */
@@ -195,12 +191,16 @@ run(FunctionCallInfo fcinfo, ArgumentReader read_arguments)
 							   IsolationIsSerializable() ? "SERIALIZABLE" : "REPEATABLE READ"),
 						errhint("Call it at READ COMMITTED.")));
 
-	while ((error = attempt_any(try_retirement, &trial)) != NULL)
+	while ((error = patience_attempt(&patience, try_retirement, &trial)) != NULL)
 	{
-		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE ||
-			(LockTimeout > 0 &&
-			 TimestampDifferenceExceeds(started, GetCurrentTimestamp(), LockTimeout)))
+		TimestampTz now = GetCurrentTimestamp();
+		bool passing = error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED
+						   ? ++deadlocks < MAX_DEADLOCKS
+						   : error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+
+		if (!passing || (LockTimeout > 0 && TimestampDifferenceExceeds(started, now, LockTimeout)))
 			ReThrowError(error);
+		patience.overdue = TimestampDifferenceExceeds(started, now, DeadlockTimeout);
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, RETRY_MS,
 						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
