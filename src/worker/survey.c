@@ -103,6 +103,13 @@ survey_view(int view, Survey *survey)
 	return true;
 }
 
+/* The commit of fold.retain wakes us before it tells the caches, or lets go of its locks. */
+static bool
+has_policy(int log)
+{
+	return OidIsValid(part_relid_as_of(PART_RETENTION, log, SnapshotSelf));
+}
+
 /* False if it cannot be told now: something of the family is being dropped, altered or restored. */
 bool
 survey_family(const Family *family, Survey *survey)
@@ -124,6 +131,8 @@ survey_family(const Family *family, Survey *survey)
 		paused |= head.paused;
 		if (policy_read(lfirst_int(cell), GetActiveSnapshot(), false, &policy))
 			retire_at = Min(retire_at, policy.due_at);
+		else if (has_policy(lfirst_int(cell)))
+			return false;
 		if (!head.has_entries)
 			continue;
 		pending_since = Min(pending_since, head.first.since);
