@@ -60,6 +60,7 @@ copy_debian_extensions() {
 	local major=${BASH_REMATCH[1]} extension packages=()
 	local unpacked=$PWD/build/extensions-$major
 	for extension; do
+		unpacked+=-$extension
 		packages+=("postgresql-$major-$extension")
 	done
 	[[ -d $unpacked ]] || scripts/unpack-postgres.sh "$unpacked" "${packages[@]}" || return 0
@@ -162,7 +163,7 @@ else
 	die "${PG_CONFIG:-pg_config} does not belong to a PostgreSQL 15 to 18 with its server and headers." \
 		"Install those, or set PG_CONFIG."
 fi
-[[ -z ${WITH_EXTENSIONS:-} ]] || copy_debian_extensions hll tdigest wal2json
+[[ -z ${WITH_EXTENSIONS:-} ]] || copy_debian_extensions hll partman tdigest wal2json
 [[ -z ${SANITIZE:-} ]] || use_sanitizers
 build_and_install
 chmod -R a+rX "$stage"
