@@ -2,6 +2,7 @@
 
 from bench import (
     commits,
+    correlation,
     day,
     decoding,
     groups,
@@ -27,6 +28,7 @@ PARTS = {
     "memory": memory.PART,
     "parallel": parallel.PART,
     "states": states.PART,
+    "correlation": correlation.PART,
     "groups": groups.PART,
     "joins": joins.PART,
     "rewriting": rewriting.PART,

@@ -1,27 +1,10 @@
-"""Series with known correlations, and numpy as the judge of a search."""
+"""numpy as the judge of a correlation search."""
 
 import re
-import struct
 
 import numpy as np
 
-# Arrays load far faster than rows do, and the search is the same for both.
-POINTS = "SELECT key, t, x FROM series, unnest(xs) WITH ORDINALITY u (x, t)"
-ARRAYS = "TABLE series"
-
-
-def load(db, series):
-    """Keys are the rows' numbers. NaN is a missing point."""
-    db.execute("DROP TABLE IF EXISTS series")
-    db.execute("CREATE TABLE series (key int, xs float8[])")
-    db.execute("ALTER TABLE series ALTER xs SET STORAGE external")
-    count, width = series.shape
-    elements = np.empty((count, width), dtype=[("length", ">i4"), ("x", ">f8")])
-    elements["length"], elements["x"] = 8, series
-    with db.cursor().copy("COPY series FROM STDIN (FORMAT binary)") as copy:
-        copy.set_types(["int4", "bytea"])
-        for key, row in enumerate(elements):
-            copy.write_row((key, struct.pack(">5i", 1, 0, 701, width, 1) + row.tobytes()))
+from bench.related_series import ARRAYS
 
 
 def correlations(series):
@@ -57,7 +40,7 @@ def search(db, points=ARRAYS, **options):
     return np.array(rows).reshape(-1, 4), int(candidates)
 
 
-def recall(rows, series, min_corr=0.9, absolute=False):
+def recall(rows, series, min_corr=0.9, absolute=False, least=100):
     """Of all the pairs, and of those within 0.01 of the threshold. No row may be wrong."""
     corr, counts = correlations(series)
     a, b = rows[:, 0].astype(int), rows[:, 1].astype(int)
@@ -71,24 +54,13 @@ def recall(rows, series, min_corr=0.9, absolute=False):
     assert found.sum() == len(rows) and not found.diagonal().any()
     wanted = np.triu((strength >= min_corr + 1e-12) & (counts >= 3), 1)
     marginal = wanted & (strength < min_corr + 0.01)
-    assert marginal.sum() >= 100, "too few pairs to judge by"
+    assert marginal.sum() >= least, "too few pairs to judge by"
     print(
         f"{wanted.sum()} pairs, {marginal.sum()} marginal:",
         found[wanted].mean(),
         found[marginal].mean(),
     )
     return found[wanted].mean(), found[marginal].mean()
-
-
-def walks(random, count, width=256):
-    return random.normal(size=(count, width)).cumsum(axis=1)
-
-
-def clusters(random, count, width=256, corr=0.9):
-    """Tens of series whose correlations scatter about `corr`, at all levels and scales."""
-    centers = random.normal(size=(count // 10, width)).repeat(10, axis=0)
-    series = centers + random.normal(size=centers.shape) * np.sqrt(1 / corr - 1)
-    return series * random.lognormal(size=(count, 1)) + 100 * random.normal(size=(count, 1))
 
 
 def nab_windows(folder, step, width=256):

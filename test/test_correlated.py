@@ -2,9 +2,13 @@
 
 import numpy as np
 import pytest
-from correlation import POINTS, clusters, correlations, load, nab_windows, recall, search, walks
+from statsmodels.regression.linear_model import OLS
+from correlation import correlations, nab_windows, recall, search
+
+from bench.related_series import POINTS, clusters, load, walks
 
 COUNT = 2000
+SKETCHES = f"SELECT key, fold.projection(t, x) FROM ({POINTS}) p GROUP BY key"
 
 
 @pytest.fixture
@@ -28,7 +32,10 @@ def test_recall(db, random, request, kind):
     assert min(recall(rows, series)) >= 0.99
     assert candidates < pairs_of(series) / 10, "the grids were not used"
 
-    rows, candidates = search(db, method="exact")
+    rows, _ = search(db, sketches=SKETCHES)
+    assert min(recall(rows, series)) >= 0.99
+
+    rows, _ = search(db, method="exact")
     assert recall(rows, series) == (1, 1)
 
 
@@ -49,6 +56,27 @@ def test_opposites(db, random):
     assert candidates < pairs_of(series) / 10
     assert 0.4 < (rows[:, 2] < 0).mean() < 0.6
     assert (search(db)[0][:, 2] > 0).all()
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_sketches_from_a_view_spare_most_series_and_keep_lone_pairs(db, random, absolute):
+    """No series has a second partner through which it could be shortlisted."""
+    series = random.normal(size=(2000, 100))
+    series[:400] = clusters(random, 2000, 100, 0.905).reshape(200, 10, 100)[:, :2].reshape(400, 100)
+    series[:400:2] *= -1 if absolute else 1
+    load(db, np.c_[random.normal(size=(2000, 20)), series])
+    db.execute(f"CREATE TABLE points AS {POINTS}")
+    view = "SELECT key, (t - 1) / 20 AS b, fold.projection(t, x) AS p FROM points GROUP BY 1, 2"
+    db.execute("SELECT fold.create_view('v', %s)", [view])
+
+    rows, candidates = search(
+        db,
+        "SELECT * FROM points WHERE t > 20",
+        sketches="SELECT key, fold.merge(p) FROM v WHERE b > 0 GROUP BY key",
+        absolute=absolute,
+    )
+    assert recall(rows, series, absolute=absolute, least=30)[0] >= 0.99
+    assert candidates <= pairs_of(series[:410])
 
 
 def test_a_few_gaps_everywhere_and_many_in_a_few(db, random):
@@ -114,3 +142,35 @@ def test_differenced_and_smoothed(db, random):
     for t in range(1, 64):
         smooth[:, t] = 0.5 * steps[:, t] + 0.5 * smooth[:, t - 1]
     assert min(recall(search(db, f"SELECT key, t, fold.ema(x, 0.5) {over}")[0], smooth)) >= 0.99
+
+
+def test_diverged(db, random):
+    series = np.c_[clusters(random, 1000, 200, 0.95), clusters(random, 1000, 50, 0.6)]
+    load(db, series)
+    before, since = correlations(series[:, :200])[0], correlations(series[:, 200:])[0]
+    rows = db.execute("SELECT * FROM fold.diverged('TABLE series', 201)").fetchall()
+
+    wanted = set(zip(*np.nonzero(np.triu((before >= 0.9) & (since <= 0.5))), strict=True))
+    assert len(wanted) > 300
+    assert {tuple(sorted((int(a), int(b)))) for a, b, *_ in rows} == wanted
+    for a, b, *rest in rows:
+        assert rest == pytest.approx([before[int(a), int(b)], since[int(a), int(b)], 200, 50])
+
+
+def test_predicted_is_least_squares_on_the_top_correlates(db, random):
+    series = clusters(random, 100, 220, 0.8) * random.choice([-1, 1], size=(100, 1))
+    series[random.random(series.shape) < 0.05] = np.nan
+    load(db, series)
+    rows = db.execute("SELECT * FROM fold.predicted('TABLE series', '42', 201, k => 4)").fetchall()
+
+    top = np.argsort(-np.abs(correlations(series[:, :200])[0][42]))[1:5]
+    past = series[:, :200][:, np.isfinite(series[[42, *top], :200]).all(axis=0)]
+    assert [row[0] for row in rows] == list(range(201, 221))
+    assert len({row[4] for row in rows}) > 1, "no predictor was ever missing"
+    for t, actual, predicted, error, count in rows:
+        now = series[:, t - 1]
+        present = top[np.isfinite(now[top])]
+        fit = OLS(past[42], np.c_[np.ones(past.shape[1]), past[present].T]).fit()
+        expected = fit.get_prediction([[1, *now[present]]])
+        assert (actual, count) == (None if np.isnan(now[42]) else now[42], len(present))
+        assert (predicted, error) == pytest.approx((expected.predicted[0], expected.se_obs[0]))
