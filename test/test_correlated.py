@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from statsmodels.regression.linear_model import OLS
 from correlation import correlations, nab_windows, recall, search
+from statsmodels.regression.linear_model import OLS
 
 from bench.related_series import POINTS, clusters, load, walks
 

@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 
 #include "correlate/call.h"
+#include "correlate/shortlist.h"
 
 #define MAX_K 1000000
 
@@ -68,16 +69,22 @@ fold_correlated(PG_FUNCTION_ARGS)
 	int k = PG_ARGISNULL(ARG_K) ? PG_INT32_MAX : call_integer(fcinfo, ARG_K, "k", 1, MAX_K);
 	char *target = PG_ARGISNULL(ARG_TARGET) ? NULL : call_text(fcinfo, ARG_TARGET, "target");
 	const Statement *statement = call_statement(fcinfo, ARG_POINTS, "points");
+	const Shortlist *shortlist = NULL;
 	const Points *points;
 	const Window *window;
 	const Pair *pairs;
 	Output output;
 	int count;
 
-	points = points_read(statement, NULL);
+	if (!PG_ARGISNULL(ARG_SKETCHES) && !search.exact)
+		shortlist =
+			shortlist_create(call_statement(fcinfo, ARG_SKETCHES, "sketches"), &search, target);
+	points = points_read(statement, shortlist != NULL ? shortlist_keys(shortlist) : NULL);
 	ereport(DEBUG1,
 			(errmsg_internal("read %d series at %d times", points->nseries, points->ntimes)));
 	window = window_create(points, 0, points->ntimes);
+	if (shortlist != NULL)
+		shortlist_check(shortlist, points, window);
 
 	output = begin_output(fcinfo, points);
 	if (target == NULL && PG_ARGISNULL(ARG_K))

@@ -25,7 +25,7 @@ typedef struct RowReceiver
 	MemoryContext row_context;
 } RowReceiver;
 
-/* NULL unless the plan is of one SELECT that returns rows. */
+/* NULL unless the plan is of one SELECT that does nothing but return rows. */
 static const CachedPlanSource *
 only_select(SPIPlanPtr plan)
 {
@@ -33,7 +33,8 @@ only_select(SPIPlanPtr plan)
 	const CachedPlanSource *source = list_length(sources) == 1 ? linitial(sources) : NULL;
 
 	if (source == NULL || !IsA(source->raw_parse_tree->stmt, SelectStmt) ||
-		source->resultDesc == NULL)
+		source->resultDesc == NULL || list_length(source->query_list) != 1 ||
+		linitial_node(Query, source->query_list)->hasModifyingCTE)
 		return NULL;
 	return source;
 }
@@ -50,7 +51,7 @@ statement_check(const char *argument, const char *text)
 	source = only_select(SPI_prepare(text, 0, NULL));
 	if (source == NULL)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("%s must be a single SELECT", argument),
+						errmsg("%s must be a single read-only SELECT", argument),
 						errdetail("The query is \"%s\".", text),
 						errhint("To read all of a table or view, write TABLE and its name.")));
 
@@ -137,7 +138,7 @@ key_parameter(const Statement *statement, const KeyList *only)
 	Oid ioparam;
 
 	*keys = (ParamExternData){.pflags = PARAM_FLAG_CONST, .ptype = get_array_type(type)};
-	if (!OidIsValid(keys->ptype) || type == RECORDOID)
+	if (!OidIsValid(keys->ptype))
 		statement_wrong_type(statement, 0, "With sketches, cast such a key to text.");
 
 	getTypeInputInfo(type, &input, &ioparam);

@@ -27,6 +27,7 @@
 #include "utils/varbit.h"
 
 #include "types/hash.h"
+#include "types/mix.h"
 #include "types/number_sql.h"
 
 /* These numbers are part of every hash: never change or reuse one. */
@@ -60,20 +61,10 @@ struct ValueHasher
 	ValueHasher **fields; /* NULL for those that are dropped */
 };
 
-/* One step of SplitMix64, from the hash so far and a word.  It is one-to-one in either. */
-static inline uint64
-mix(uint64 hash, uint64 word)
-{
-	hash = (hash ^ word) + UINT64CONST(0x9E3779B97F4A7C15);
-	hash = (hash ^ hash >> 30) * UINT64CONST(0xBF58476D1CE4E5B9);
-	hash = (hash ^ hash >> 27) * UINT64CONST(0x94D049BB133111EB);
-	return hash ^ hash >> 31;
-}
-
 static inline uint64
 start(HashClass class)
 {
-	return mix(0, class);
+	return hash_mix(0, class);
 }
 
 /* The bytes, eight to a word with the first least significant, and then their number. */
@@ -88,16 +79,16 @@ mix_bytes(uint64 hash, const void *data, size_t length)
 #ifdef WORDS_BIGENDIAN
 		word = pg_bswap64(word);
 #endif
-		hash = mix(hash, word);
+		hash = hash_mix(hash, word);
 	}
-	return mix(hash, length);
+	return hash_mix(hash, length);
 }
 
 /* A second round keeps keys that count up from showing through. */
 static inline uint64
 hash_word(HashClass class, uint64 word)
 {
-	return mix(mix(start(class), word), 0);
+	return hash_mix(hash_mix(start(class), word), 0);
 }
 
 static uint64
@@ -142,10 +133,10 @@ hash_number(Number number)
 		return hash_double(number_nearest(&number));
 
 	coefficient = number_scaled(&number, number.scale);
-	hash = mix(mix(start(CLASS_DECIMAL), (int64) coefficient->sign), number.scale);
+	hash = hash_mix(hash_mix(start(CLASS_DECIMAL), (int64) coefficient->sign), number.scale);
 	for (int i = 0; i < coefficient->count; i++)
-		hash = mix(hash, coefficient->digits[i]);
-	return mix(hash, coefficient->count);
+		hash = hash_mix(hash, coefficient->digits[i]);
+	return hash_mix(hash, coefficient->count);
 }
 
 /* Text is hashed as UTF-8.  SQL_ASCII says nothing of what its bytes mean, so they stay. */
@@ -174,7 +165,7 @@ hash_string(const char *string)
 static uint64
 hash_span(HashClass class, int128 microseconds)
 {
-	return mix(mix(start(class), (uint64) microseconds), (uint64) (microseconds >> 64));
+	return hash_mix(hash_mix(start(class), (uint64) microseconds), (uint64) (microseconds >> 64));
 }
 
 static uint64
@@ -197,18 +188,19 @@ hash_interval(const Interval *interval)
 static uint64
 hash_array_datum(ValueHasher *hasher, ArrayType *array)
 {
-	uint64 hash = mix(start(CLASS_ARRAY), ARR_NDIM(array));
+	uint64 hash = hash_mix(start(CLASS_ARRAY), ARR_NDIM(array));
 	Datum *values;
 	bool *nulls;
 	int count;
 
 	for (int i = 0; i < ARR_NDIM(array); i++)
-		hash = mix(mix(hash, (int64) ARR_LBOUND(array)[i]), ARR_DIMS(array)[i]);
+		hash = hash_mix(hash_mix(hash, (int64) ARR_LBOUND(array)[i]), ARR_DIMS(array)[i]);
 
 	deconstruct_array(array, ARR_ELEMTYPE(array), hasher->element_length, hasher->element_by_value,
 					  hasher->element_align, &values, &nulls, &count);
 	for (int i = 0; i < count; i++)
-		hash = mix(hash, nulls[i] ? start(CLASS_NULL) : value_hash(hasher->element, values[i]));
+		hash =
+			hash_mix(hash, nulls[i] ? start(CLASS_NULL) : value_hash(hasher->element, values[i]));
 	return hash;
 }
 
@@ -255,7 +247,8 @@ hash_row(ValueHasher *hasher, HeapTupleHeader header)
 			bool isnull;
 			Datum value = heap_getattr(&tuple, i + 1, hasher->row, &isnull);
 
-			hash = mix(hash, isnull ? start(CLASS_NULL) : value_hash(hasher->fields[i], value));
+			hash =
+				hash_mix(hash, isnull ? start(CLASS_NULL) : value_hash(hasher->fields[i], value));
 			if (!isnull)
 				result = hash;
 		}
@@ -277,13 +270,14 @@ hash_varlena(Oid type, const struct varlena *value)
 static uint64
 hash_bits(const VarBit *bits)
 {
-	return mix_bytes(mix(start(CLASS_BITS), VARBITLEN(bits)), VARBITS(bits), VARBITBYTES(bits));
+	return mix_bytes(hash_mix(start(CLASS_BITS), VARBITLEN(bits)), VARBITS(bits),
+					 VARBITBYTES(bits));
 }
 
 static uint64
 hash_address(const inet *address)
 {
-	return mix_bytes(mix(start(CLASS_ADDRESS), ip_bits(address)), ip_addr(address),
+	return mix_bytes(hash_mix(start(CLASS_ADDRESS), ip_bits(address)), ip_addr(address),
 					 ip_addrsize(address));
 }
 
@@ -336,8 +330,8 @@ value_hash(ValueHasher *hasher, Datum value)
 		case TIMEOID:
 			return hash_span(CLASS_TIME, DatumGetTimeADT(value));
 		case TIMETZOID:
-			return mix(hash_span(CLASS_TIME, DatumGetTimeTzADTP(value)->time),
-					   (int64) DatumGetTimeTzADTP(value)->zone);
+			return hash_mix(hash_span(CLASS_TIME, DatumGetTimeTzADTP(value)->time),
+							(int64) DatumGetTimeTzADTP(value)->zone);
 		case INTERVALOID:
 			return hash_interval(DatumGetIntervalP(value));
 		case INETOID:

@@ -37,5 +37,9 @@ STATE_TYPE(date_series)
 STATE_TYPE(integer_series)
 TYPE_AGGREGATE(series)
 
+/* Correlation: tags 40 to 43 */
+STATE_TYPE(projection)
+TYPE_AGGREGATE(projection)
+
 #undef STATE_TYPE
 #undef TYPE_AGGREGATE

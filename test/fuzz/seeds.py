@@ -17,6 +17,7 @@ STATES = [
     "fold.histogram(x, -0.1, 10, 7)",
     "fold.candle(timestamptz '2026-01-01 00:00Z' + i * interval '1 s', x, i, i % 2)",
     "fold.candle(i, x)",
+    "fold.projection(i, x::float8, 16)",
     "fold_data.partial_state('stddev(int8)', i * i * i)",
     "fold_data.partial_state('stddev(float8)', x::float8)",
 ]
