@@ -48,6 +48,13 @@ typedef bool TU_UpdateIndexes;
 #define compat_table_permissions(query, entry) (entry)
 typedef RangeTblEntry RTEPermissionInfo;
 
+/* PG16 leaves a view's kind in the subquery that it expands to; before, that had an entry for it.
+ */
+#define compat_was_view(entry)                                                                     \
+	((entry)->subquery->rtable != NIL &&                                                           \
+	 linitial_node(RangeTblEntry, (entry)->subquery->rtable)->rtekind == RTE_RELATION &&           \
+	 linitial_node(RangeTblEntry, (entry)->subquery->rtable)->relkind == RELKIND_VIEW)
+
 /* PG16 marks a Var with the outer joins that can make it null. */
 #define compat_set_nulled_by(var, join) ((void) 0)
 
@@ -69,6 +76,7 @@ typedef RangeTblEntry RTEPermissionInfo;
 #define compat_permissions(item) ((item)->p_perminfo)
 #define compat_permission_list(query) ((query)->rteperminfos)
 #define compat_table_permissions(query, entry) getRTEPermissionInfo((query)->rteperminfos, entry)
+#define compat_was_view(entry) ((entry)->relkind == RELKIND_VIEW)
 
 #define compat_set_nulled_by(var, join)                                                            \
 	((var)->varnullingrels = (join) != 0 ? bms_make_singleton(join) : NULL)

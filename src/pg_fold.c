@@ -12,6 +12,7 @@
 #include "query/cache.h"
 #include "read/bloat.h"
 #include "read/pending.h"
+#include "read/point.h"
 #include "rewrite/rewrite.h"
 #include "worker/backlog.h"
 
@@ -27,6 +28,7 @@ _PG_init(void)
 	capture_init();
 	pending_init();
 	bloat_init();
+	point_init();
 	backlog_init();
 	rewrite_init();
 	MarkGUCPrefixReserved("fold");

@@ -6,6 +6,7 @@
 #define FOLD_GROUPS_H
 
 #include "fold/keys.h"
+#include "fold/sieve.h"
 
 /* The keys are followed by their null flags, and then by the states. */
 typedef struct DeltaGroup
@@ -29,6 +30,7 @@ typedef struct GroupSet
 	KeyOps *keys;
 	int nstates; /* none, if the view's groups are always recomputed */
 	StateOffsets *offsets;
+	const Sieve *sieve; /* if not NULL, changed rows that fail it are left out */
 
 	/* The groups now in memory, in order of arrival. */
 	MemoryContext memory;

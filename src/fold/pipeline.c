@@ -43,7 +43,8 @@ struct Pipeline
 	InputBatch *batch;
 
 	ExprState *filter;
-	List *derived;
+	List *derived; /* the keys come first */
+	int derived_keys;
 	Column **keys;
 	Feed *feeds;
 
@@ -148,6 +149,7 @@ pipeline_create(GroupSet *set, InputBatch *batch)
 	for (int i = 0; i < plan->nkeys; i++)
 		pipeline->keys[i] =
 			i == plan->set_key ? column_create() : add_derived(pipeline, plan->keys[i].expr);
+	pipeline->derived_keys = list_length(pipeline->derived);
 
 	pipeline->feeds = palloc0(plan->npartials * sizeof(Feed));
 	for (int i = 0; i < set->nstates; i++)
@@ -182,27 +184,48 @@ load_row(Pipeline *pipeline, int row)
 	}
 }
 
-/* Close the gaps left by rows that fail the filter, and return how many pass. */
+static void
+close_gaps(Column *column, const uint16 *kept, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		column->values[i] = column->values[kept[i]];
+		column->nulls[i] = column->nulls[kept[i]];
+	}
+}
+
+/* Leave out the rows that fail the filter, and return how many pass. */
 static int
 apply_filter(Pipeline *pipeline, int rows)
 {
-	int kept = 0;
+	uint16 kept[BATCH_MAX_ROWS];
+	int count = 0;
 
 	for (int row = 0; row < rows; row++)
 	{
 		load_row(pipeline, row);
-		if (!ExecQual(pipeline->filter, pipeline->context))
-			continue;
-		for (int i = 0; i < pipeline->batch->ncolumns; i++)
-		{
-			Column *column = pipeline->batch->columns[i];
-
-			column->values[kept] = column->values[row];
-			column->nulls[kept] = column->nulls[row];
-		}
-		kept++;
+		if (ExecQual(pipeline->filter, pipeline->context))
+			kept[count++] = (uint16) row;
 	}
-	return kept;
+	for (int i = 0; i < pipeline->batch->ncolumns && count < rows; i++)
+		close_gaps(pipeline->batch->columns[i], kept, count);
+	return count;
+}
+
+/* The same for the sieve, once the keys are known. */
+static int
+apply_sieve(Pipeline *pipeline, int rows)
+{
+	uint16 kept[BATCH_MAX_ROWS];
+	int count = sieve_rows(pipeline->set->sieve, pipeline->keys, rows, kept);
+
+	if (count == rows)
+		return rows;
+	for (int i = 0; i < pipeline->batch->ncolumns; i++)
+		close_gaps(pipeline->batch->columns[i], kept, count);
+	for (int i = 0; i < pipeline->derived_keys; i++)
+		close_gaps(((Derived *) list_nth(pipeline->derived, i))->column, kept, count);
+	return count;
 }
 
 static void
@@ -357,7 +380,11 @@ pipeline_run(Pipeline *pipeline, int rows, int sign)
 
 	if (pipeline->filter != NULL)
 		rows = apply_filter(pipeline, rows);
-	foreach (cell, pipeline->derived)
+	for (int i = 0; i < pipeline->derived_keys; i++)
+		evaluate(pipeline, list_nth(pipeline->derived, i), rows);
+	if (set->sieve != NULL)
+		rows = apply_sieve(pipeline, rows);
+	for_each_from (cell, pipeline->derived, pipeline->derived_keys)
 		evaluate(pipeline, lfirst(cell), rows);
 
 	if (set->plan->sets != NIL)

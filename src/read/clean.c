@@ -41,33 +41,42 @@ find_pending(FunctionCallInfo fcinfo)
 	return pending;
 }
 
+/* Is any stored row with these keys to be shown? */
+bool
+pending_is_clean(const Pending *pending, bool ours, const Datum *keys, const bool *nulls)
+{
+	int64 position = plan_position(pending->view->plan, keys, nulls);
+
+	if (position < pending_buckets(pending, ours).low || !spans_contain(pending->trusted, position))
+		return false;
+	if (pending->groups == NULL)
+		return true;
+	if (pending->sieve != NULL && !sieve_passes(pending->sieve, keys, nulls))
+		return false;
+	if (position < pending->changed.low || position > pending->changed.high)
+		return true;
+	return !groups_have_spilled(pending->groups) &&
+		   groups_find(pending->groups, keys, nulls) == NULL;
+}
+
 Datum
 fold_clean(PG_FUNCTION_ARGS)
 {
 	Pending *pending = find_pending(fcinfo);
-	const ViewPlan *plan = pending->view->plan;
-	Span wanted = pending_buckets(pending, PG_GETARG_INT64(0) & HANDLE_OURS);
+	bool ours = PG_GETARG_INT64(0) & HANDLE_OURS;
 	Datum keys[FUNC_MAX_ARGS];
 	bool nulls[FUNC_MAX_ARGS];
-	int64 position;
 
-	if (pending->groups == NULL && spans_are_all(pending->trusted) && span_is_all(wanted))
+	if (pending->groups == NULL && spans_are_all(pending->trusted) &&
+		span_is_all(pending_buckets(pending, ours)))
 		PG_RETURN_BOOL(true);
 
-	for (int i = 0; i < plan->nkeys; i++)
+	for (int i = 0; i < PG_NARGS() - 1; i++)
 	{
 		keys[i] = PG_GETARG_DATUM(1 + i);
 		nulls[i] = PG_ARGISNULL(1 + i);
 	}
-	position = plan_position(plan, keys, nulls);
-	if (position < wanted.low || !spans_contain(pending->trusted, position))
-		PG_RETURN_BOOL(false);
-
-	if (pending->groups == NULL)
-		PG_RETURN_BOOL(true);
-	if (groups_have_spilled(pending->groups))
-		PG_RETURN_BOOL(position < pending->superseded.low || position > pending->superseded.high);
-	PG_RETURN_BOOL(groups_find(pending->groups, keys, nulls) == NULL);
+	PG_RETURN_BOOL(pending_is_clean(pending, ours, keys, nulls));
 }
 
 /* Nearly every row is clean, where the planner would guess a third. */

@@ -59,9 +59,11 @@ create_groups(Pending *pending)
 	int kilobytes = (int) Min(get_hash_memory_limit() / 1024, (Size) MAX_KILOBYTES);
 
 	/* As much as a fold would use for the same work, since spilling makes a read much slower. */
-	if (pending->groups == NULL)
-		pending->groups =
-			groups_create(pending->view->plan, Max(kilobytes, maintenance_work_mem), true);
+	if (pending->groups != NULL)
+		return;
+	pending->groups =
+		groups_create(pending->view->plan, Max(kilobytes, maintenance_work_mem), true);
+	pending->groups->sieve = pending->sieve;
 }
 
 static SpanSet
@@ -327,10 +329,7 @@ take_over_stored(Pending *pending)
 
 	groups = pending->groups;
 	if (groups != NULL && groups_have_spilled(groups))
-	{
-		pending->superseded = groups_buckets(groups);
-		store_visit(store, pending->superseded, include_stored, pending);
-	}
+		store_visit(store, groups_buckets(groups), include_stored, pending);
 	store_close(store);
 }
 
@@ -346,7 +345,7 @@ pending_compute(Pending *pending)
 		return;
 	caller = MemoryContextSwitchTo(pending->estate->es_query_cxt);
 
-	pending->superseded = SPAN_EMPTY;
+	pending->changed = SPAN_EMPTY;
 	pending->trusted = read_trust(pending, &pending->expiry);
 	if (exact && must_use_source(pending))
 		pending->trusted = SPANS_NONE;
@@ -361,12 +360,12 @@ pending_compute(Pending *pending)
 		if (plan->overflow_column >= 0 ||
 			(pending->groups != NULL && groups_have_spilled(pending->groups)))
 			take_over_stored(pending);
+		if (pending->groups != NULL)
+			pending->changed = groups_buckets(pending->groups);
 		if ((needs_source || !spans_are_all(pending->trusted)) &&
 			partitioned_tables(plan->sources) != NIL)
 			settle_partitions(pending, partitioned_tables(plan->sources),
-							  needs_source && pending->groups != NULL
-								  ? groups_buckets(pending->groups)
-								  : SPAN_EMPTY);
+							  needs_source ? pending->changed : SPAN_EMPTY);
 	}
 
 	pending->computed = true;

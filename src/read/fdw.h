@@ -8,6 +8,8 @@
  *
  * A scan that asks for the last column of either is "plain": it stands in for a query of the
  * source.  It is exact whatever fold.read says, ignores HAVING, and can have the store's states.
+ *
+ * A scan of PART_PENDING under FDW_WHOLE_ALIAS returns the clean stored groups as well.
  */
 #ifndef FOLD_FDW_H
 #define FOLD_FDW_H
@@ -16,6 +18,8 @@
 
 #include "catalog/objects.h"
 #include "query/plan.h"
+
+#define FDW_WHOLE_ALIAS "one_group"
 
 /* The lists in a scan's fdw_private. */
 enum

@@ -1,19 +1,22 @@
 /*
  * lookup.c
- *	  Finding the changed groups that a join asks for, without going through them all.
+ *	  Finding the groups that a scan asks for, without going through them all.
  *
  * The conditions are a scan's key conditions, with the key on the left and a Const on the right.
  * From one rescan to the next, only the values of those Consts change.
  */
 #include "postgres.h"
 
-#include "access/stratnum.h"
 #include "catalog/pg_type.h"
-#include "optimizer/optimizer.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "query/exprs.h"
 #include "read/lookup.h"
+
+/* Looking for each changed row's key in a longer array would cost more than it saves. */
+#define MAX_SIEVED_VALUES 16
 
 /* The groups, in order of the hash of those of their keys that the conditions fix. */
 struct Lookup
@@ -37,33 +40,48 @@ is_integer(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
-/* How the condition compares its key, if that is with one value that we can read as the key's type.
- */
+/* How the operator compares a key, if that is with a value that we can read as the key's type. */
+StrategyNumber
+lookup_strategy(Oid operator, Oid key_type)
+{
+	Oid left;
+	Oid right;
+
+	op_input_types(operator, & left, &right);
+	if (left != right && !(is_integer(left) && is_integer(right)))
+		return InvalidStrategy;
+	return get_op_opfamily_strategy(operator, lookup_type_cache(key_type, TYPECACHE_BTREE_OPFAMILY)
+												  ->btree_opf);
+}
+
 static StrategyNumber
 strategy_of(Expr *condition, int *key, Const **value)
 {
 	OpExpr *op = (OpExpr *) condition;
 	Var *var;
-	Oid left;
-	Oid right;
 
 	if (!IsA(condition, OpExpr))
 		return InvalidStrategy;
-	var = linitial_node(Var, pull_var_clause((Node *) op, 0));
+	var = castNode(Var, without_relabeling(linitial(op->args)));
 	*key = var->varattno - 1;
 	*value = lsecond_node(Const, op->args);
-
-	op_input_types(op->opno, &left, &right);
-	if (left != right && !(is_integer(left) && is_integer(right)))
-		return InvalidStrategy;
-	return get_op_opfamily_strategy(
-		op->opno, lookup_type_cache(var->vartype, TYPECACHE_BTREE_OPFAMILY)->btree_opf);
+	return lookup_strategy(op->opno, var->vartype);
 }
 
 static int64
 position_of_const(const Const *value)
 {
 	return position_of(value->constvalue, false, getBaseType(value->consttype));
+}
+
+/* No fewer than the positions that can compare so with the value. */
+static Span
+positions_meeting(StrategyNumber strategy, const Const *value)
+{
+	if (value->constisnull)
+		return SPAN_EMPTY;
+	return (Span){strategy >= BTEqualStrategyNumber ? position_of_const(value) : PG_INT64_MIN,
+				  strategy <= BTEqualStrategyNumber ? position_of_const(value) : PG_INT64_MAX};
 }
 
 /* The buckets that all of the conditions can be true of. */
@@ -79,27 +97,63 @@ lookup_buckets(const Timeline *timeline, List *conditions)
 		Const *value;
 		StrategyNumber strategy = strategy_of(lfirst(cell), &key, &value);
 
-		if (strategy == InvalidStrategy || key != timeline->key)
-			continue;
-		if (value->constisnull)
-			return SPAN_EMPTY;
-		if (strategy <= BTEqualStrategyNumber)
-			buckets.high = Min(buckets.high, position_of_const(value));
-		if (strategy >= BTEqualStrategyNumber)
-			buckets.low = Max(buckets.low, position_of_const(value));
+		if (strategy != InvalidStrategy && key == timeline->key)
+			buckets = span_intersect(buckets, positions_meeting(strategy, value));
 	}
 	return buckets;
 }
 
-/* Note the keys that the conditions fix, and their values.  False if one is null, and so matches
- * none. */
 static bool
-load_values(Lookup *lookup, List *conditions)
+is_long_search(Expr *condition)
+{
+	const Const *list;
+	ArrayType *array;
+
+	if (!IsA(condition, ScalarArrayOpExpr))
+		return false;
+	list = lsecond_node(Const, ((ScalarArrayOpExpr *) condition)->args);
+	if (list->constisnull)
+		return false;
+	array = DatumGetArrayTypeP(list->constvalue);
+	return ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) > MAX_SIEVED_VALUES;
+}
+
+/* It passes at least the groups that meet the conditions.  NULL if that would be all. */
+Sieve *
+lookup_sieve(const ViewPlan *plan, List *conditions)
+{
+	Span *spans = palloc(plan->nkeys * sizeof(Span));
+	List *others = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < plan->nkeys; i++)
+		spans[i] = SPAN_ALL;
+	foreach (cell, conditions)
+	{
+		int key;
+		Const *value;
+		StrategyNumber strategy = strategy_of(lfirst(cell), &key, &value);
+
+		if (strategy != InvalidStrategy && plan->keys[key].typbyval &&
+			position_type(getBaseType(plan->keys[key].type)))
+			spans[key] = span_intersect(spans[key], positions_meeting(strategy, value));
+		else if (!is_long_search(lfirst(cell)))
+			others = lappend(others, lfirst(cell));
+	}
+	return sieve_create(plan, spans, others);
+}
+
+/*
+ * Find the keys that the conditions fix, and their values; the others are "ignored".  False if one
+ * is null, and so matches none.  An integer that is out of the key's range becomes the nearest.
+ */
+bool
+lookup_values(const ViewPlan *plan, List *conditions, Datum *values, bool *ignored)
 {
 	bool possible = true;
 	ListCell *cell;
 
-	memset(lookup->ignored, true, lookup->set->plan->nkeys * sizeof(bool));
+	memset(ignored, true, plan->nkeys * sizeof(bool));
 	foreach (cell, conditions)
 	{
 		int key;
@@ -108,12 +162,12 @@ load_values(Lookup *lookup, List *conditions)
 
 		if (strategy_of(lfirst(cell), &key, &value) != BTEqualStrategyNumber)
 			continue;
-		type = getBaseType(lookup->set->plan->keys[key].type);
+		type = getBaseType(plan->keys[key].type);
 		possible &= !value->constisnull;
-		lookup->ignored[key] = false;
-		lookup->values[key] = is_integer(type) && !value->constisnull
-								  ? position_value(position_of_const(value), type)
-								  : value->constvalue;
+		ignored[key] = false;
+		values[key] = is_integer(type) && !value->constisnull
+						  ? position_value(position_of_const(value), type)
+						  : value->constvalue;
 	}
 	return possible;
 }
@@ -139,7 +193,7 @@ lookup_create(GroupSet *set, List *conditions)
 	*lookup = (Lookup){set, palloc0(nkeys * sizeof(Datum)), palloc(nkeys * sizeof(bool)),
 					   palloc_extended(set->count * sizeof(uint32), MCXT_ALLOC_HUGE),
 					   palloc_extended(set->count * sizeof(DeltaGroup *), MCXT_ALLOC_HUGE)};
-	load_values(lookup, conditions);
+	lookup_values(set->plan, conditions, lookup->values, lookup->ignored);
 
 	for (int i = 0; i < set->count; i++)
 	{
@@ -167,7 +221,7 @@ lookup_candidates(Lookup *lookup, List *conditions, DeltaGroup ***groups)
 	uint32 hash;
 
 	*groups = lookup->groups;
-	if (!load_values(lookup, conditions))
+	if (!lookup_values(lookup->set->plan, conditions, lookup->values, lookup->ignored))
 		return 0;
 	hash = keys_hash(lookup->set->keys, lookup->values, lookup->ignored);
 

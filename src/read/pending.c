@@ -49,7 +49,8 @@ find_attached(int view, const EState *estate, bool plain)
 
 		if (pending->scans == 0)
 			continue;
-		if (pending->estate == estate && pending->view->id == view && pending->plain == plain)
+		if (pending->estate == estate && pending->view->id == view && pending->plain == plain &&
+			pending->sieve == NULL)
 			return pending;
 		foreach (cell, pending->snapshot == estate->es_snapshot ? pending->lowers : NIL)
 		{

@@ -26,11 +26,16 @@ typedef struct Pending
 	List *lowers;
 	Snapshot snapshot;
 
+	/* If one reference to the view is all that uses this, its conditions can narrow the work. */
+	ForeignScanState *group_scan;
+	int handle_scans;
+	Sieve *sieve;
+
 	/* Valid after pending_compute. */
 	SpanSet trusted;
 	Expiry expiry;
 	GroupSet *groups;	  /* NULL if there are none to compute */
-	Span superseded;	  /* all stored groups of these buckets are among them */
+	Span changed;		  /* their buckets; if they have spilled, all groups of these */
 	InputAccess access;	  /* for any query of the sources */
 	ViewChanges *changes; /* once a view above has asked */
 	bool changes_failed;
@@ -55,6 +60,10 @@ pending_buckets(const Pending *pending, bool ours)
 {
 	return ours ? pending->expiry.held : pending->expiry.shown;
 }
+
+/* clean.c */
+extern bool pending_is_clean(const Pending *pending, bool ours, const Datum *keys,
+							 const bool *nulls);
 
 /* compute.c */
 extern void pending_init(void);

@@ -26,6 +26,7 @@ typedef struct GroupScan
 {
 	Pending *pending;
 	bool wants_handle;
+	bool whole;	  /* it returns the clean stored groups too */
 	bool ours;	  /* is the query one of our own? */
 	List *values; /* ExprStates, for the right sides of the key conditions */
 	bool filled;
@@ -83,6 +84,15 @@ is_below_plain_scan(const Pending *pending)
 	return pending->plain && plan->kind == PLAN_GROUPS && plan->sets == NIL && plan->having == NULL;
 }
 
+static bool
+is_whole(const ForeignScanState *node)
+{
+	const Alias *alias =
+		exec_rt_fetch(((Scan *) node->ss.ps.plan)->scanrelid, node->ss.ps.state)->alias;
+
+	return alias != NULL && strcmp(alias->aliasname, FDW_WHOLE_ALIAS) == 0;
+}
+
 static void
 begin_scan(ForeignScanState *node, int eflags)
 {
@@ -107,6 +117,11 @@ begin_scan(ForeignScanState *node, int eflags)
 	scan->plain = list_member_int(scan->columns, RelationGetNumberOfAttributes(table) - 1);
 	scan->plain_conditions = private_list(node, FDW_PLAIN_CONDITIONS);
 	scan->pending = pending_attach(view, estate, scan->plain);
+	if (scan->pending->estate == estate && scan->wants_handle)
+		scan->pending->handle_scans++;
+	else if (scan->pending->estate == estate)
+		scan->pending->group_scan = node;
+	scan->whole = !scan->plain && is_whole(node);
 	scan->narrowed = scan->plain || is_below_plain_scan(scan->pending);
 	scan->filled_desc = describe_rows(scan, table);
 	scan->values = ExecInitExprList(((ForeignScan *) node->ss.ps.plan)->fdw_exprs, &node->ss.ps);
@@ -118,29 +133,60 @@ begin_scan(ForeignScanState *node, int eflags)
 		pending_compute(scan->pending);
 }
 
-/* The key conditions, with the present values of their right sides, computed as the reader. */
+static bool
+can_change(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, Param) ? ((Param *) node)->paramkind != PARAM_EXTERN
+											 : expression_tree_walker(node, can_change, context));
+}
+
+/*
+ * The key conditions, with the present values of their right sides, computed as the reader.  If
+ * "lasting", only those that no rescan changes.
+ */
 static List *
-bind_conditions(ForeignScanState *node)
+bind_conditions(ForeignScanState *node, bool lasting)
 {
 	GroupScan *scan = node->fdw_state;
-	List *conditions = copyObject(private_list(node, FDW_KEY_CONDITIONS));
+	List *conditions = NIL;
 	int next = 0;
 	ListCell *cell;
 
-	foreach (cell, conditions)
+	foreach (cell, private_list(node, FDW_KEY_CONDITIONS))
 	{
-		ListCell *side = fdw_condition_value(lfirst(cell));
-		Const *value;
+		Expr *condition = copyObjectImpl(lfirst(cell));
+		ListCell *side = fdw_condition_value(condition);
 
-		if (side == NULL)
-			continue;
-		value = lfirst_node(Const, side);
-		value->constvalue = ExecEvalExpr(list_nth(scan->values, next++), node->ss.ps.ps_ExprContext,
-										 &value->constisnull);
-		if (!value->constisnull && value->constlen == -1)
-			value->constvalue = PointerGetDatum(PG_DETOAST_DATUM(value->constvalue));
+		if (side != NULL)
+		{
+			ExprState *state = list_nth(scan->values, next++);
+			Const *value = lfirst_node(Const, side);
+
+			if (lasting && can_change((Node *) state->expr, NULL))
+				continue;
+			value->constvalue =
+				ExecEvalExpr(state, node->ss.ps.ps_ExprContext, &value->constisnull);
+			if (!value->constisnull && value->constlen == -1)
+				value->constvalue = PointerGetDatum(PG_DETOAST_DATUM(value->constvalue));
+		}
+		conditions = lappend(conditions, condition);
 	}
 	return conditions;
+}
+
+/* Unless another reference to the view, or a view above, needs other groups. */
+static void
+narrow_pending(Pending *pending)
+{
+	ForeignScanState *node = pending->group_scan;
+	MemoryContext caller;
+
+	if (node == NULL || pending->scans != 1 + pending->handle_scans ||
+		pending->handle_scans > !((GroupScan *) node->fdw_state)->whole)
+		return;
+	caller = MemoryContextSwitchTo(pending->estate->es_query_cxt);
+	pending->sieve = lookup_sieve(pending->view->plan, bind_conditions(node, true));
+	MemoryContextSwitchTo(caller);
 }
 
 static Node *
@@ -301,7 +347,7 @@ compute_groups(GroupScan *scan, List *conditions)
 								  lookup_buckets(pending->view->plan->timeline, conditions));
 	SpanSet untrusted = spans_clip(spans_invert(pending->trusted), buckets);
 	DeltaGroup **candidates = NULL;
-	int count = groups != NULL;
+	int count = pending->changed.low <= pending->changed.high;
 	RoleSwitch saved;
 
 	if (scan->rescanned && groups != NULL && !groups_have_spilled(groups))
@@ -324,6 +370,42 @@ compute_groups(GroupScan *scan, List *conditions)
 	role_leave(&saved);
 }
 
+static void
+emit_if_clean(TupleTableSlot *stored, void *arg)
+{
+	GroupScan *scan = arg;
+	Row row = {stored->tts_values, stored->tts_isnull};
+
+	if (pending_is_clean(scan->pending, scan->ours, row.values, row.nulls))
+		row_each_copy(scan->pending->view->plan, &row, emit_copy, scan);
+}
+
+/* The planner can restate conditions so that they no longer give every key. */
+static void
+read_stored(GroupScan *scan, List *conditions)
+{
+	Pending *pending = scan->pending;
+	const ViewPlan *plan = pending->view->plan;
+	Datum keys[PLAN_MAX_KEYS];
+	bool unknown[PLAN_MAX_KEYS];
+	bool all_known;
+	TupleTableSlot *stored;
+	Store *store;
+
+	if (!lookup_values(plan, conditions, keys, unknown))
+		return;
+	all_known = memchr(unknown, true, plan->nkeys) == NULL;
+	if (all_known && !pending_is_clean(pending, scan->ours, keys, unknown))
+		return;
+
+	store = store_open(pending->view, pending->snapshot, AccessShareLock);
+	if (!all_known)
+		store_visit(store, lookup_buckets(plan->timeline, conditions), emit_if_clean, scan);
+	else if ((stored = store_find(store, keys, unknown)) != NULL)
+		emit_if_clean(stored, scan);
+	store_close(store);
+}
+
 /* This runs in per-tuple memory. */
 static void
 fill(ForeignScanState *node)
@@ -331,6 +413,8 @@ fill(ForeignScanState *node)
 	GroupScan *scan = node->fdw_state;
 	Pending *pending = scan->pending;
 
+	if (!pending->computed)
+		narrow_pending(pending);
 	pending_compute(pending);
 	if (scan->wants_handle)
 	{
@@ -340,8 +424,14 @@ fill(ForeignScanState *node)
 
 		tuplestore_putvalues(scan->rows, scan->filled_desc, handles, nulls);
 	}
-	else if (pending->groups != NULL || !spans_are_all(pending->trusted))
-		compute_groups(scan, bind_conditions(node));
+	else if (scan->whole || pending->groups != NULL || !spans_are_all(pending->trusted))
+	{
+		List *conditions = bind_conditions(node, false);
+
+		if (scan->whole)
+			read_stored(scan, conditions);
+		compute_groups(scan, conditions);
+	}
 	scan->filled = true;
 }
 
