@@ -76,6 +76,14 @@ seam_too_many_values(int limit)
 }
 
 void
+seam_too_many_points(int limit)
+{
+	ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("aggregate cannot put more than %d rows of a group in order", limit),
+					errhint("Group by a time bucket, and merge the buckets with fold.merge.")));
+}
+
+void
 seam_too_many_rows(void)
 {
 	ereport(ERROR, (errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),

@@ -40,6 +40,9 @@ extern void seam_types_differ(const char *values, const char *a, const char *b)
 /* A state would have more distinct values than it can hold. */
 extern void seam_too_many_values(int limit) __attribute__((noreturn));
 
+/* An ordered state would have more rows than it can keep apart. */
+extern void seam_too_many_points(int limit) __attribute__((noreturn));
+
 /* A count no longer fits 64 bits. */
 extern void seam_too_many_rows(void) __attribute__((noreturn));
 

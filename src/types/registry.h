@@ -30,6 +30,12 @@ TYPE_AGGREGATE(candle)
 TYPE_AGGREGATE(first)
 TYPE_AGGREGATE(last)
 
+/* Links between neighbours in time: tags 32 to 35 */
+STATE_TYPE(time_weighted)
+TYPE_AGGREGATE(time_weighted)
+STATE_TYPE(counter)
+TYPE_AGGREGATE(counter)
+
 /* Points: tags 36 to 39 */
 STATE_TYPE(series)
 STATE_TYPE(timestamp_series)

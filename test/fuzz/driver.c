@@ -84,6 +84,21 @@ combine(const StateType *type, const void *a, const void *b, int sign)
 	return state;
 }
 
+/* Either both orders of merging leave a state that SQL can hold, the same one, or neither does. */
+static void
+condense(const StateType *type, const void *a, const void *b)
+{
+	void *merged[] = {combine(type, a, b, 1), combine(type, b, a, 1)};
+	void *condensed[] = {type_new_state(type, NULL), type_new_state(type, NULL)};
+
+	tolerated = FAILURE_CANNOT_MERGE;
+	require(type->condense(condensed[0], merged[0], NULL) ==
+			type->condense(condensed[1], merged[1], NULL));
+	tolerated = FAILURE_NONE;
+	require(equal(encode(type, condensed[0]), encode(type, condensed[1])));
+	require(type_is_possible(type, decode(type, encode(type, condensed[0]))));
+}
+
 static void
 exercise(const StateType *type, Bytes first, Bytes second)
 {
@@ -91,6 +106,8 @@ exercise(const StateType *type, Bytes first, Bytes second)
 	void *b = decode(type, second);
 	void *merged;
 
+	if (type->condense != NULL)
+		condense(type, a, b);
 	if (!type_is_possible(type, a) || !type_is_possible(type, b))
 		return;
 

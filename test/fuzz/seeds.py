@@ -18,6 +18,10 @@ STATES = [
     "fold.candle(timestamptz '2026-01-01 00:00Z' + i * interval '1 s', x, i, i % 2)",
     "fold.candle(i, x)",
     "fold.projection(i, x::float8, 16)",
+    "fold.time_weighted(timestamptz '2026-01-01 00:00Z' + i * interval '1 s', x)",
+    "fold.time_weighted(i + 40 * pg_column_size(x), x, 'linear')",
+    "fold.counter(date '2026-01-01' + (i * 7 % 10)::int, x)",
+    """fold_data.partial_state('fold.counter(anyelement, "any")', i / 2, x)""",
     "fold_data.partial_state('stddev(int8)', i * i * i)",
     "fold_data.partial_state('stddev(float8)', x::float8)",
 ]

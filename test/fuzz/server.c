@@ -78,6 +78,7 @@ void seam_impossible_state(void) FAIL(FAILURE_IMPOSSIBLE)
 void seam_parameters_differ(const char *parameter, double a, double b) FAIL(FAILURE_CANNOT_MERGE)
 void seam_types_differ(const char *values, const char *a, const char *b) FAIL(FAILURE_CANNOT_MERGE)
 void seam_too_many_values(int limit) FAIL(FAILURE_CANNOT_MERGE)
+void seam_too_many_points(int limit) FAIL(FAILURE_CANNOT_MERGE)
 void seam_too_many_rows(void) FAIL(FAILURE_CANNOT_MERGE)
 
 /* Only the computing of a description is of interest. */
