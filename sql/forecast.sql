@@ -36,7 +36,7 @@ SELECT device, f.ts, shown(value) AS value, shown(lower) AS lower, shown(upper) 
 FROM (SELECT device, fold.series(hour, mean) AS s FROM hourly GROUP BY device) d,
      LATERAL fold.forecast(s, '1 hour', 2, season => 4) f
 ORDER BY 1, 2;
-SELECT device, method, parameters -> 'trend' AS trend, n, gaps, shown(rmse) AS rmse
+SELECT device, method, season, parameters -> 'trend' AS trend, n, gaps, shown(rmse) AS rmse
 FROM (SELECT device, fold.series(hour, mean) AS s FROM hourly GROUP BY device) d,
      LATERAL fold.forecast_model(s, '1 hour', season => 4)
 ORDER BY 1;
@@ -54,6 +54,19 @@ SELECT fold.verify('kept'), fold.verify('whole');
 SELECT fold.refresh('whole');
 SELECT fold.verify('kept'), fold.verify('whole');
 SELECT ts, shown(value) FROM whole, fold.forecast(utc, '1 hour', 1) WHERE device = 2;
+
+-- Neither a parallel plan nor an answer from a view changes a series.
+CREATE TABLE plain AS SELECT device, fold.series(ts AT TIME ZONE 'UTC', value) AS utc FROM readings GROUP BY 1;
+SET fold.rewrite = on;
+SELECT device, fold.series(ts AT TIME ZONE 'UTC', value) FROM readings GROUP BY 1 EXCEPT TABLE plain;
+RESET fold.rewrite;
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+EXPLAIN (COSTS OFF) SELECT fold.series(ts AT TIME ZONE 'UTC', value) FROM readings;
+SELECT fold.series(ts AT TIME ZONE 'UTC', value) = (SELECT fold.merge(utc) FROM plain) AS same FROM readings;
+COMMIT;
 DROP VIEW whole, kept, hourly;
 
 -- Steps follow the calendar and the zone's clock.
@@ -170,5 +183,5 @@ SELECT refusal(method, season, parameters::jsonb) FROM (VALUES
     ('arima', 1, '{"order": [0, 0, 0], "mean": 1, "constant": false}')
 ) AS cases (method, season, parameters);
 
-DROP TABLE readings, days;
+DROP TABLE readings, plain, days;
 DROP FUNCTION points, shown, refusal;

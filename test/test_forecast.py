@@ -219,5 +219,7 @@ def test_a_model_can_be_given_back(db):
     ]:
         fit = model(db, values, method, season)
         assert (fit.n, fit.gaps) == (87, 3)
-        again = forecast(db, values, HORIZON, fit.method, season, **fit.parameters, **fit.initial)
+        again = forecast(
+            db, values, HORIZON, fit.method, fit.season, **fit.parameters, **fit.initial
+        )
         assert_same(again, *forecast(db, values, HORIZON, method, season)[1:])

@@ -23,8 +23,9 @@
 
 /* Simpler forms come first, and so win a tie. */
 static Model
-best_smoothing(const Model *open, bool seasonal, bool multiplicative)
+best_smoothing(const Model *open, bool multiplicative)
 {
+	bool seasonal = open->season > 1;
 	Method trending = seasonal ? METHOD_HOLT_WINTERS : METHOD_HOLT;
 	Model best = *open;
 
@@ -90,15 +91,15 @@ choose_by_trial(const Model *open, const Samples *training)
 	double multiplicative = INFINITY;
 
 	trainee.samples = training;
-	additive = CLEAR_WIN * trial_error(best_smoothing(&trainee, true, false), all);
+	additive = CLEAR_WIN * trial_error(best_smoothing(&trainee, false), all);
 	if (additive <= tie)
-		return best_smoothing(open, true, false);
+		return best_smoothing(open, false);
 	if (all->least > 0)
-		multiplicative = trial_error(best_smoothing(&trainee, true, true), all);
+		multiplicative = trial_error(best_smoothing(&trainee, true), all);
 
 	if (trial_error(fit_arima(trainee), all) < fmin(additive, multiplicative))
 		return fit_arima(*open);
-	return best_smoothing(open, true, multiplicative < additive);
+	return best_smoothing(open, multiplicative < additive);
 }
 
 static Model
@@ -112,9 +113,9 @@ choose_seasonal(const Model *open)
 	if (training.count >= TRAINING_SEASONS * open->season + TRAINING_MARGIN)
 		return choose_by_trial(open, &training);
 
-	additive = best_smoothing(open, true, false);
+	additive = best_smoothing(open, false);
 	if (all->least > 0)
-		multiplicative = best_smoothing(open, true, true);
+		multiplicative = best_smoothing(open, true);
 	return multiplicative.aicc < additive.aicc ? multiplicative : additive;
 }
 
@@ -124,8 +125,11 @@ auto_fit(Model *model)
 {
 	if (model_spans_two_seasons(model))
 		*model = choose_seasonal(model);
-	if (model->method == METHOD_AUTO)
-		*model = best_smoothing(model, false, false);
+	if (model->method != METHOD_AUTO)
+		return;
+
+	model->season = 1;
+	*model = best_smoothing(model, false);
 	if (model->method == METHOD_AUTO)
 	{
 		model->method = METHOD_MEAN;

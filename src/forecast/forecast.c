@@ -193,13 +193,13 @@ put_model(FunctionCallInfo fcinfo, Model *model)
 	parameters_scale(&model->parameters, samples->exponent);
 	put_row(
 		fcinfo,
-		(Datum[]){CStringGetTextDatum(method_name(model->method)),
+		(Datum[]){CStringGetTextDatum(method_name(model->method)), Int32GetDatum(model->season),
 				  parameters_write(&model->parameters, model->method, false),
 				  parameters_write(&model->parameters, model->method, true),
 				  Int64GetDatum(samples->count), Int64GetDatum(samples->length - samples->count),
 				  in_users_units(samples, sqrt(squares / Max(count, 1))),
 				  in_users_units(samples, magnitudes / Max(count, 1)), Float8GetDatum(model->aicc)},
-		(bool[]){false, false, false, false, false, count == 0, count == 0,
+		(bool[]){false, model->season == 1, false, false, false, false, count == 0, count == 0,
 				 !isfinite(model->aicc)});
 }
 

@@ -15,7 +15,7 @@ IS 'next values of a series, with prediction intervals';
 
 CREATE FUNCTION fold.forecast_model(
     series fold.series, step interval,
-    INOUT method text DEFAULT 'auto', season integer DEFAULT NULL,
+    INOUT method text DEFAULT 'auto', INOUT season integer DEFAULT NULL,
     INOUT parameters jsonb DEFAULT NULL, timezone text DEFAULT 'UTC',
     OUT initial jsonb, OUT n bigint, OUT gaps bigint,
     OUT rmse float8, OUT mae float8, OUT aicc float8)
@@ -36,7 +36,7 @@ IS 'next values of a series, with prediction intervals';
 
 CREATE FUNCTION fold.forecast_model(
     series fold.timestamp_series, step interval,
-    INOUT method text DEFAULT 'auto', season integer DEFAULT NULL,
+    INOUT method text DEFAULT 'auto', INOUT season integer DEFAULT NULL,
     INOUT parameters jsonb DEFAULT NULL,
     OUT initial jsonb, OUT n bigint, OUT gaps bigint,
     OUT rmse float8, OUT mae float8, OUT aicc float8)
@@ -57,7 +57,7 @@ IS 'next values of a series, with prediction intervals';
 
 CREATE FUNCTION fold.forecast_model(
     series fold.date_series, step interval,
-    INOUT method text DEFAULT 'auto', season integer DEFAULT NULL,
+    INOUT method text DEFAULT 'auto', INOUT season integer DEFAULT NULL,
     INOUT parameters jsonb DEFAULT NULL,
     OUT initial jsonb, OUT n bigint, OUT gaps bigint,
     OUT rmse float8, OUT mae float8, OUT aicc float8)
@@ -78,7 +78,7 @@ IS 'next values of a series, with prediction intervals';
 
 CREATE FUNCTION fold.forecast_model(
     series fold.integer_series, step bigint,
-    INOUT method text DEFAULT 'auto', season integer DEFAULT NULL,
+    INOUT method text DEFAULT 'auto', INOUT season integer DEFAULT NULL,
     INOUT parameters jsonb DEFAULT NULL,
     OUT initial jsonb, OUT n bigint, OUT gaps bigint,
     OUT rmse float8, OUT mae float8, OUT aicc float8)

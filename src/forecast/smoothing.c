@@ -40,7 +40,7 @@ static const Weights starts[] = {
 typedef struct Smoother
 {
 	const Model *model;
-	int season; /* 1 if the method has none */
+	int season;
 	bool multiplicative;
 	double base;
 	Weights weights;
@@ -66,7 +66,7 @@ smoother_create(const Model *model)
 	const Parameters *p = &model->parameters;
 	Smoother s = {
 		.model = model,
-		.season = model->method == METHOD_HOLT_WINTERS ? model->season : 1,
+		.season = model->season,
 		.multiplicative = p->multiplicative == CHOICE_YES,
 	};
 
@@ -267,8 +267,7 @@ static int
 count_unknowns(const Model *model)
 {
 	const Samples *samples = model->samples;
-	Smoother s = {.model = model,
-				  .season = model->method == METHOD_HOLT_WINTERS ? model->season : 1};
+	Smoother s = {.model = model, .season = model->season};
 	int count = pose_problem(&s, starts).nunknowns;
 
 	if (s.season == 1 || model->parameters.initial_season.items != NULL)
