@@ -35,8 +35,8 @@ def begin_build(conn, definition):
     assert 0.55 < status(conn, "build_progress", "slow") < 0.8
 
 
-def slices(conn):
-    return value(conn, "SELECT count(slice) FROM fold_data.draft_1")
+def slices(conn, view=1):
+    return value(conn, f"SELECT count(slice) FROM fold_data.draft_{view}")
 
 
 def calls(conn):
@@ -119,3 +119,43 @@ def test_partitions_are_sliced_together(db):
         begin_build(db, HOURLY)
         db.execute("UPDATE big SET k = 'moved' WHERE x = 5000")
     assert_built(db, HOURLY)
+
+
+@pytest.mark.parametrize("changed", ["big", "names"])
+def test_a_join_is_sliced_by_its_large_side(db, changed):
+    definition = """SELECT name, sum(counted(x, slow)), count(*) FROM (SELECT * FROM big) b
+                    LEFT JOIN names USING (k) GROUP BY name"""
+    db.execute(f"{TABLES}; CREATE TABLE names AS SELECT '0' AS k, 'zero' AS name; ANALYZE names")
+    with dragging(db):
+        begin_build(db, definition)
+        db.execute("SELECT fold.pause('slow')")
+    db.execute("BEGIN; LOCK big; COMMIT")
+    db.execute(f"INSERT INTO {changed} (k) VALUES ('0')")
+    before = calls(db)
+    db.execute("SELECT fold.resume('slow')")
+    wait_until_stored(db, "slow")
+    assert (calls(db) - before < ROWS / 2) == (changed == "big")
+    assert_built(db, definition)
+
+
+def test_the_nullable_side_of_a_join_is_not(db):
+    definition = """SELECT name, sum(counted(x, slow)), count(*) FROM names
+                    LEFT JOIN big ON x = chosen GROUP BY name"""
+    db.execute(f"{TABLES}; CREATE TABLE names AS SELECT 5000 AS chosen, 'one' AS name")
+    db.execute("SELECT fold.create_view('slow', %s)", [definition])
+    assert_built(db, definition)
+
+
+def test_a_store_is_sliced_like_a_table(db):
+    definition = "SELECT sum(counted(x, slow)), max(x) FROM wide"
+    wide = "SELECT x, slow, repeat(pad, 13) FROM big"
+    db.execute(f"{TABLES}; SET enable_hashagg = off")
+    with db.transaction():
+        db.execute("SELECT fold.create_view('wide', %s)", [wide])
+        db.execute("SELECT fold.refresh('wide')")
+    with dragging(db):
+        db.execute("SELECT fold.create_view('slow', %s, max_lag => '50 ms')", [definition])
+        wait_for_drag(db)
+        assert slices(db, 2) >= 4
+        db.execute("DELETE FROM big WHERE x % 1000 = 0")
+    assert_built(db, definition)

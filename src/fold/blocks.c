@@ -100,7 +100,11 @@ add_versions(Fingerprint *print, Relation leaf, Blocks blocks, Snapshot snapshot
 
 	ItemPointerSet(&first, blocks.start, FirstOffsetNumber);
 	ItemPointerSet(&last, blocks.end - 1, MaxOffsetNumber);
-	scan = table_beginscan_tidrange(leaf, snapshot, &first, &last);
+
+	/* table_beginscan_tidrange would take no ring of buffers, and so flood the cache. */
+	scan = leaf->rd_tableam->scan_begin(leaf, snapshot, 0, NULL, NULL,
+										SO_TYPE_TIDRANGESCAN | SO_ALLOW_PAGEMODE | SO_ALLOW_STRAT);
+	table_rescan_tidrange(scan, &first, &last);
 	while (table_scan_getnextslot_tidrange(scan, ForwardScanDirection, slot))
 	{
 		HeapTuple row = ExecFetchSlotHeapTuple(slot, false, NULL);

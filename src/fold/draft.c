@@ -5,7 +5,8 @@
  * Such a build reads a slice of the table's blocks at a time, and commits the states of its groups.
  * Each slice is thus of another snapshot, and none is folded into.  The last step has one snapshot
  * for the whole table: it takes over the slices whose blocks have the very same rows in that, and
- * reads the rest.  So nothing that happens to the table in between can make a draft wrong.
+ * reads the rest.  So nothing that happens to the table in between can make a draft wrong.  Of a
+ * join, one source is sliced, and a slice holds only while all the others are the same too.
  *
  * What the query means can change too, and that withdraws trust.  The pass that uses up a
  * withdrawal may not have the build lock, so it only adds a row of nulls, which spoils the draft.
@@ -23,6 +24,7 @@
 #include "catalog/datarel.h"
 #include "catalog/role.h"
 #include "compat.h"
+#include "fold/below.h"
 #include "fold/blocks.h"
 #include "fold/draft.h"
 #include "fold/poll.h"
@@ -56,6 +58,7 @@ typedef struct Slice
 	int64 version;
 	Span buckets; /* the same for all */
 	Blocks blocks;
+	uint64 joined_to;
 	Fingerprint print;
 } Slice;
 
@@ -73,8 +76,12 @@ struct Draft
 	const View *view;
 	Snapshot snapshot;
 	Span buckets;
-	List *leaves;
 	BlockNumber end; /* of the last slice */
+
+	const Source *source; /* the one that is sliced */
+	List *leaves;
+	List *others;	  /* the leaves of all other sources */
+	uint64 joined_to; /* a hash of the rows of those */
 };
 
 typedef struct Packer
@@ -91,16 +98,10 @@ typedef struct Relay
 	void *arg;
 } Relay;
 
-static bool
-can_have_draft(const ViewPlan *plan)
-{
-	return plan->table != NULL && !plan->recomputed;
-}
-
 void
 draft_create(int view, const ViewPlan *plan)
 {
-	if (!can_have_draft(plan))
+	if (!plan_has_states(plan))
 		return;
 	datarel_create(PART_DRAFT, view, "NULL::bytea AS slice, NULL::bytea AS groups",
 				   "vacuum_truncate = off, toast.vacuum_truncate = off",
@@ -206,31 +207,81 @@ resume(Draft *draft)
 	return true;
 }
 
+/* The files in which the source can have rows of the draft's buckets. */
+static List *
+open_leaves(const Draft *draft, const Source *source)
+{
+	List *relids = source_is_table(source) ? source_leaves_of(source, draft->view->plan->timeline,
+															  spans_of(draft->buckets))
+										   : list_make1_oid(part_relid(PART_STORE, source->view));
+	List *leaves = NIL;
+	ListCell *cell;
+
+	foreach (cell, relids)
+		leaves = lappend(leaves, table_open(lfirst_oid(cell), AccessShareLock));
+	return leaves;
+}
+
+/* The largest source is the one to slice.  False if some file is no heap. */
+static bool
+open_sources(Draft *draft)
+{
+	int64 largest = -1;
+	bool heaps = true;
+	ListCell *cell;
+
+	foreach (cell, draft->view->plan->sources)
+	{
+		List *leaves = open_leaves(draft, lfirst(cell));
+		int64 size = blocks_count(leaves, ALL_BLOCKS);
+
+		draft->others = list_concat(draft->others, size > largest ? draft->leaves : leaves);
+		if (size <= largest)
+			continue;
+		largest = size;
+		draft->source = lfirst(cell);
+		draft->leaves = leaves;
+	}
+	foreach (cell, list_concat_copy(draft->leaves, draft->others))
+		heaps &= ((Relation) lfirst(cell))->rd_tableam == GetHeapamTableAmRoutine();
+	return heaps;
+}
+
+static bool
+has_index_to_step_by(const Source *source)
+{
+	if (!source_is_table(source))
+		return below_is_stepped(source);
+	return source->time_column != InvalidAttrNumber &&
+		   source_is_indexed(source->relid, source->time_column);
+}
+
+static int64
+slice_size(const Draft *draft)
+{
+	int64 size = blocks_count(draft->leaves, ALL_BLOCKS) / SLICES_PER_TABLE;
+
+	return Min(Max(size, MIN_SLICE_BLOCKS), MAX_SLICE_BLOCKS);
+}
+
 /* NULL if these buckets are better read at once.  Call it and the rest as the view's owner. */
 Draft *
 draft_open(const View *view, Snapshot snapshot, SpanSet buckets)
 {
-	const ViewPlan *plan = view->plan;
 	Draft *draft = palloc(sizeof(Draft));
-	bool suits = true;
-	ListCell *cell;
 
 	*draft = (Draft){view, snapshot, {buckets.spans[0].low, buckets.spans[buckets.count - 1].high}};
-	if (!can_have_draft(plan) ||
-		(plan->table->time_column != InvalidAttrNumber &&
-		 source_is_indexed(plan->table->relid, plan->table->time_column)) ||
-		!resume(draft))
+	if (!plan_has_states(view->plan) || !resume(draft))
 		return NULL;
 
-	foreach (cell, source_leaves_of(plan->table, plan->timeline, spans_of(draft->buckets)))
+	/* The other sources are read again for each slice. */
+	if (open_sources(draft) && blocks_count(draft->leaves, ALL_BLOCKS) >= MIN_TABLE_BLOCKS &&
+		blocks_count(draft->others, ALL_BLOCKS) <= slice_size(draft) &&
+		input_is_additive(view->plan->input, draft->source) && !has_index_to_step_by(draft->source))
 	{
-		Relation leaf = table_open(lfirst_oid(cell), AccessShareLock);
-
-		suits &= leaf->rd_tableam == GetHeapamTableAmRoutine();
-		draft->leaves = lappend(draft->leaves, leaf);
-	}
-	if (suits && blocks_count(draft->leaves, ALL_BLOCKS) >= MIN_TABLE_BLOCKS)
+		draft->joined_to = blocks_fingerprint(draft->others, ALL_BLOCKS, snapshot).versions;
 		return draft;
+	}
 	draft_close(draft);
 	return NULL;
 }
@@ -240,7 +291,7 @@ draft_close(Draft *draft)
 {
 	ListCell *cell;
 
-	foreach (cell, draft->leaves)
+	foreach (cell, list_concat_copy(draft->leaves, draft->others))
 		table_close(lfirst(cell), NoLock);
 }
 
@@ -249,15 +300,16 @@ read_blocks(const Draft *draft, Blocks blocks, void (*receive)(TupleTableSlot *s
 			void *arg)
 {
 	const ViewPlan *plan = draft->view->plan;
+	InputAccess access = {.stored = true, .slice = blocks_conditions(blocks)};
 	List *conditions =
 		list_make2(fold_poll_condition(), source_in_buckets(plan, spans_of(draft->buckets)));
 
 	if (blocks.start > 0 || blocks.end < MaxBlockNumber)
-		conditions = list_concat(conditions, blocks_conditions(blocks));
+		access.sliced = draft->source;
 	(void) set_config_option("enable_tidscan", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 							 true, 0, false);
-	recompute_run(source_groups_query(plan, &(InputAccess){0}, conditions), draft->snapshot, NULL,
-				  receive, arg);
+	recompute_run(source_groups_query(plan, &access, conditions), draft->snapshot, NULL, receive,
+				  arg);
 }
 
 static void
@@ -296,7 +348,7 @@ save_slice(Draft *draft, Blocks blocks)
 {
 	const ViewPlan *plan = draft->view->plan;
 	Packer packer = {plan->nkeys + plan->npartials};
-	Slice slice = {SLICE_VERSION, draft->buckets, blocks};
+	Slice slice = {SLICE_VERSION, draft->buckets, blocks, draft->joined_to};
 	Datum values[DRAFT_NATTS];
 	DataRel *data;
 
@@ -327,10 +379,9 @@ save_slice(Draft *draft, Blocks blocks)
 bool
 draft_extend(Draft *draft)
 {
-	int64 size = blocks_count(draft->leaves, ALL_BLOCKS) / SLICES_PER_TABLE;
+	int64 size = slice_size(draft);
 	int64 leaves_left = blocks_count(draft->leaves, (Blocks){draft->end, draft->end + 1});
 
-	size = Min(Max(size, MIN_SLICE_BLOCKS), MAX_SLICE_BLOCKS);
 	if (blocks_count(draft->leaves, (Blocks){draft->end, MaxBlockNumber}) <= size)
 		return false;
 	return save_slice(
@@ -395,7 +446,9 @@ draft_visit(Draft *draft, HistoryVisitor visitor, void *arg)
 		bool matches;
 
 		MemoryContextSwitchTo(scratch);
-		if ((matches = blocks_match(draft->leaves, slice.blocks, draft->snapshot, &slice.print)))
+		matches = slice.joined_to == draft->joined_to &&
+				  blocks_match(draft->leaves, slice.blocks, draft->snapshot, &slice.print);
+		if (matches)
 			unpack_groups(draft->view->plan, scan.slot->tts_values[DRAFT_GROUPS], &relay);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);

@@ -53,6 +53,20 @@ input_sources(const Input *input)
 	return sources;
 }
 
+/* If the source's rows are divided into parts, are the input's just those that each part gives? */
+bool
+input_is_additive(const Input *input, const Source *source)
+{
+	check_stack_depth();
+	if (input->kind == INPUT_SOURCE)
+		return input->source->varno == source->varno;
+	if (input->kind == INPUT_UNION)
+		return list_length(input->arms) == 1 &&
+			   input_is_additive(((InputArm *) linitial(input->arms))->input, source);
+	return input_is_additive(input->left, source) ||
+		   (input->kind == INPUT_JOIN && input_is_additive(input->right, source));
+}
+
 /* The columns of the input that the expressions mention, each once. */
 List *
 input_vars(const Input *input, List *exprs)
@@ -192,6 +206,8 @@ select_source(const Source *source, Oid owner, const InputAccess *access, List *
 				select_where(query, list_make1(in_partitions(access->partitions)));
 		}
 	}
+	if (access->sliced != NULL && access->sliced->varno == source->varno)
+		select_where(query, copyObject(access->slice));
 	select_where(query, renumber_vars(conditions, source->varno));
 	select_targets(query, renumber_vars(exprs, source->varno));
 	return query;

@@ -65,6 +65,10 @@ typedef struct InputAccess
 	bool stored;	 /* of views, those in their stores, as a fold wants */
 	bool restricted; /* of partitioned tables, those in these partitions alone */
 	List *partitions;
+
+	/* Of this source, if any, those that meet these conditions on its system columns. */
+	const Source *sliced;
+	List *slice;
 } InputAccess;
 
 static inline bool
@@ -78,6 +82,7 @@ extern const struct ViewPlan *source_plan(const Source *source);
 extern Input *input_create(InputKind kind, Bitmapset *varnos);
 extern void input_note_columns(const Input *input, List *exprs);
 extern List *input_sources(const Input *input);
+extern bool input_is_additive(const Input *input, const Source *source);
 extern List *input_vars(const Input *input, List *exprs);
 extern List *input_through_arm(const InputArm *arm, List *exprs);
 extern Query *input_select(const Input *input, Oid owner, const InputAccess *access, List *exprs,

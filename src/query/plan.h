@@ -165,6 +165,13 @@ extern Node *plan_over_input(const ViewPlan *plan, const void *expr);
 extern char *plan_print(const ViewPlan *plan, Node *expr, bool show_casts);
 extern bool equal_means_identical(Oid type, Oid collation);
 
+/* Can a group be put together from the states of parts of its rows? */
+static inline bool
+plan_has_states(const ViewPlan *plan)
+{
+	return !plan->recomputed && (plan->kind == PLAN_GROUPS || plan->kind == PLAN_COPIES);
+}
+
 /* The key that is a bucket, whether or not trust goes by it; or NULL. */
 static inline const Timeline *
 plan_bucket(const ViewPlan *plan)

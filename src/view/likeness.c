@@ -148,12 +148,6 @@ find_key(const ViewPlan *old, const ViewPlan *new, int key, const Bitmapset *tak
 	return -1;
 }
 
-static bool
-has_states(const ViewPlan *plan)
-{
-	return !plan->recomputed && (plan->kind == PLAN_GROUPS || plan->kind == PLAN_COPIES);
-}
-
 static PlanMatch
 begin_match(const ViewPlan *new)
 {
@@ -185,7 +179,7 @@ likeness_match(const ViewPlan *old, const ViewPlan *new)
 		keys = bms_add_member(keys, match.keys[i]);
 	}
 
-	if (!has_states(old) || !has_states(new))
+	if (!plan_has_states(old) || !plan_has_states(new))
 		return (PlanMatch){UNLIKE_STATES};
 	for (int i = 0; i < new->npartials; i++)
 	{

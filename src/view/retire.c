@@ -185,11 +185,7 @@ run(FunctionCallInfo fcinfo, ArgumentReader read_arguments)
 	ErrorData *error;
 
 	/* An older snapshot would miss rows that TRUNCATE does not. */
-	if (IsolationUsesXactSnapshot())
-		ereport(ERROR, (errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-						errmsg("fold.retire cannot run at isolation level %s",
-							   IsolationIsSerializable() ? "SERIALIZABLE" : "REPEATABLE READ"),
-						errhint("Call it at READ COMMITTED.")));
+	require_read_committed("fold.retire", NULL);
 
 	while ((error = patience_attempt(&patience, try_retirement, &trial)) != NULL)
 	{

@@ -5,7 +5,7 @@
  * One of a database's workers is its watcher, which takes the news and chooses the next task.  It
  * does that task itself, and first has another take over the watch.  So no task waits behind a long
  * one while there is a seat left.  When there is none, databases queue, and a worker that is
- *between tasks gives its seat to one whose need is greater.
+ * between tasks gives its seat to one whose need is greater.
  *
  * A pass cannot be suspended, and abandoning it would waste it.  So the highest priority is
  * protected in advance: lesser tasks may not fill the last seat, nor builds more than half.

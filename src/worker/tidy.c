@@ -45,9 +45,9 @@ add_part(Sweep *sweep, Part part, int id)
 		SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
 		GetLockConflicts(&tag, AccessExclusiveLock, &users);
 		sweep->in_use |= users > 0;
-		sweep->relations = lappend(
-			sweep->relations,
-			makeVacuumRelation(makeRangeVar(DATA_SCHEMA, part_name(part, id), -1), relid, NIL));
+
+		/* Given a name, VACUUM would warn if it found the relation busy or gone. */
+		sweep->relations = lappend(sweep->relations, makeVacuumRelation(NULL, relid, NIL));
 	}
 	table_close(rel, NoLock);
 }
