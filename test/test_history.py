@@ -20,6 +20,7 @@ from hourly import (
     status,
     total,
     value,
+    wait_until_stored,
 )
 from slots import Slot, body, history, replay
 
@@ -461,6 +462,19 @@ def test_a_policy_on_a_join_takes_steps_and_then_leaves_writers_alone(db, connec
         writer.execute("INSERT INTO d VALUES ('b')")
         began = value(db, "SELECT clock_timestamp()")
         wait_until(lambda: value(db, "SELECT applied_at > %s FROM fold.retention", began))
+
+
+def test_a_policy_goes_on_after_a_change_of_it_is_rolled_back(db, connect):
+    create_live(db)
+    db.execute("SELECT fold.retain('m', '1 second')")
+    changer = connect(autocommit=False)
+    changer.execute("SELECT fold.retain('m', NULL)")
+
+    insert(db, 1)
+    wait_until_stored(db)
+    changer.rollback()
+    wait_until(lambda: value(db, "SELECT count(*) FROM m") == 0)
+    assert total(db) == 1
 
 
 def test_a_policy_can_spare_a_partition_until_all_of_it_is_old(db):

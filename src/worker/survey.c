@@ -8,6 +8,7 @@
 #include "executor/spi.h"
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "capture/log.h"
 #include "catalog/objects.h"
@@ -18,6 +19,8 @@
 #include "fold/published.h"
 #include "retire/policy.h"
 #include "worker/survey.h"
+
+#define POLICY_POLL (USECS_PER_SEC / 4)
 
 static bool
 try_lock(Part part, int id)
@@ -103,7 +106,10 @@ survey_view(int view, Survey *survey)
 	return true;
 }
 
-/* The commit of fold.retain wakes us before it tells the caches, or lets go of its locks. */
+/*
+ * One that cannot be read is being changed, and nothing will wake us when that is over: not a
+ * rollback, and a commit does so before it tells the caches or lets go of its locks.
+ */
 static bool
 has_policy(int log)
 {
@@ -132,7 +138,7 @@ survey_family(const Family *family, Survey *survey)
 		if (policy_read(lfirst_int(cell), GetActiveSnapshot(), false, &policy))
 			retire_at = Min(retire_at, policy.due_at);
 		else if (has_policy(lfirst_int(cell)))
-			return false;
+			retire_at = Min(retire_at, GetCurrentTimestamp() + POLICY_POLL);
 		if (!head.has_entries)
 			continue;
 		pending_since = Min(pending_since, head.first.since);
