@@ -201,7 +201,7 @@ def test_reads_skip_a_folded_backlog_that_an_old_snapshot_keeps(db, connect, wai
     old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
 
     db.execute("SELECT fold.pause('v')")
-    db.execute("INSERT INTO m SELECT '2025-01-10', i % 50, i FROM generate_series(1, 300000) i")
+    db.execute("INSERT INTO m SELECT '2025-01-10', i % 50, i FROM generate_series(1, 500000) i")
     backlog = status(db, "pending_bytes")
     assert pages_read(db, "TABLE v") > backlog / 8192 > 500
     db.execute("SELECT fold.resume('v')")

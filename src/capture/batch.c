@@ -3,9 +3,14 @@
  *	  Rows packed by column, as the log holds them.
  *
  * A batch is a version byte followed by its columns.  Each is a ColumnHeader, a bitmap of nulls if
- * there are any, and the values that are not null: those of fixed length back to back, the others
- * each after a length.  Nothing is aligned or compressed.  Values are in the machine's own format,
- * like those of a table: a log is never dumped.
+ * there are any, and the values that are not null:
+ *
+ *	  passed by value	the least of them, then each one's excess over it in 0, 1, 2, 4 or 8 bytes
+ *	  of fixed length	back to back
+ *	  any other			each after its length
+ *
+ * Nothing is aligned.  Values are in the machine's own format, like those of a table: a log is
+ * never dumped.
  */
 #include "postgres.h"
 
@@ -30,13 +35,16 @@ typedef struct ColumnHeader
 	Oid type;
 	uint32 size; /* of the bitmap and values */
 	int16 slot;
-	int16 has_nulls;
+	uint8 has_nulls;
+	uint8 width; /* of an excess */
 } ColumnHeader;
 
 typedef struct ColumnWriter
 {
 	BatchField field;
-	StringInfoData values;
+	StringInfoData values; /* those passed by value as int64, until we know their range */
+	int64 least;
+	int64 greatest;
 	bool has_nulls;
 	bits8 nulls[BATCH_MAX_ROWS / BITS_PER_BYTE];
 } ColumnWriter;
@@ -45,9 +53,18 @@ struct BatchWriter
 {
 	int ncolumns;
 	int rows;
-	Size bytes; /* of values */
+	Size bytes; /* no fewer than the values will take, whatever others join them */
 	ColumnWriter columns[FLEXIBLE_ARRAY_MEMBER];
 };
+
+static void
+empty_column(ColumnWriter *column)
+{
+	column->least = PG_INT64_MAX;
+	column->greatest = PG_INT64_MIN;
+	column->has_nulls = false;
+	resetStringInfo(&column->values);
+}
 
 BatchWriter *
 batch_writer_create(const BatchField *fields, int nfields)
@@ -59,8 +76,38 @@ batch_writer_create(const BatchField *fields, int nfields)
 	{
 		writer->columns[i].field = fields[i];
 		initStringInfo(&writer->columns[i].values);
+		empty_column(&writer->columns[i]);
 	}
 	return writer;
+}
+
+/* Extended as the server extends a value that it fetches from a tuple. */
+static inline int64
+as_integer(Datum value, int16 typlen)
+{
+	if (typlen == sizeof(int64))
+		return (int64) value;
+	if (typlen == sizeof(int32))
+		return DatumGetInt32(value);
+	return typlen == sizeof(int16) ? DatumGetInt16(value) : (int64) DatumGetChar(value);
+}
+
+static inline uint8
+width_between(int64 least, int64 greatest)
+{
+	uint64 range = (uint64) greatest - (uint64) least;
+
+	if (range > PG_UINT16_MAX)
+		return range > PG_UINT32_MAX ? 8 : 4;
+	return range > PG_UINT8_MAX ? 2 : range > 0;
+}
+
+static Size
+varlena_size(Datum value)
+{
+	Size length = toast_raw_datum_size(value) - VARHDRSZ;
+
+	return 1 + (length >= LONG_LENGTH ? sizeof(uint32) : 0) + length;
 }
 
 /* No less than the row will take. */
@@ -74,19 +121,47 @@ batch_row_size(const BatchWriter *writer, const NullableDatum *row)
 		int16 typlen = writer->columns[i].field.typlen;
 
 		if (!row[i].isnull)
-			size += typlen > 0 ? (Size) typlen : toast_raw_datum_size(row[i].value) + 1;
+			size += typlen > 0 ? (Size) typlen : varlena_size(row[i].value);
 	}
 	return size;
 }
 
+/* How much less than their own length the values take, with the row among them. */
+static Size
+bytes_saved(const BatchWriter *writer, const NullableDatum *row)
+{
+	Size saved = 0;
+
+	for (int i = 0; i < writer->ncolumns; i++)
+	{
+		const ColumnWriter *column = &writer->columns[i];
+		int64 value;
+
+		if (!column->field.typbyval)
+			continue;
+		value = row[i].isnull ? column->least : as_integer(row[i].value, column->field.typlen);
+		saved += column->values.len / sizeof(int64) *
+				 (column->field.typlen -
+				  width_between(Min(column->least, value), Max(column->greatest, value)));
+	}
+	return saved;
+}
+
+static inline Size
+overhead(const BatchWriter *writer, int rows)
+{
+	return writer->ncolumns * (sizeof(ColumnHeader) + BITMAPLEN(rows) + sizeof(int64));
+}
+
 /* An empty batch has room for any row. */
 bool
-batch_has_room(const BatchWriter *writer, Size row_size)
+batch_has_room(const BatchWriter *writer, const NullableDatum *row, Size row_size)
 {
-	Size overhead = writer->ncolumns * (sizeof(ColumnHeader) + BITMAPLEN(writer->rows + 1));
+	Size size = overhead(writer, writer->rows + 1) + writer->bytes + row_size;
 
 	return writer->rows == 0 ||
-		   (writer->rows < BATCH_MAX_ROWS && overhead + writer->bytes + row_size <= BATCH_CAPACITY);
+		   (writer->rows < BATCH_MAX_ROWS &&
+			(size <= BATCH_CAPACITY || size - bytes_saved(writer, row) <= BATCH_CAPACITY));
 }
 
 int
@@ -96,17 +171,16 @@ batch_rows(const BatchWriter *writer)
 }
 
 static inline void
-append_by_value(StringInfo values, Datum value, int16 typlen)
+append_integer(ColumnWriter *column, int64 value)
 {
-	Datum stored = 0;
+	StringInfo values = &column->values;
 
-	if (unlikely(values->len + (int) sizeof(Datum) >= values->maxlen))
-		enlargeStringInfo(values, sizeof(Datum));
-
-	/* Copying a fixed width is much the faster, and the next value overwrites the excess. */
-	store_att_byval(&stored, value, typlen);
-	memcpy(values->data + values->len, &stored, sizeof(Datum));
-	values->len += typlen;
+	if (unlikely(values->len + (int) sizeof(value) >= values->maxlen))
+		enlargeStringInfo(values, sizeof(value));
+	memcpy(values->data + values->len, &value, sizeof(value));
+	values->len += sizeof(value);
+	column->least = Min(column->least, value);
+	column->greatest = Max(column->greatest, value);
 }
 
 static void
@@ -123,13 +197,13 @@ append_varlena(StringInfo values, Datum value)
 		pfree(plain);
 }
 
+/* "row_size" is from batch_row_size. */
 void
-batch_add_row(BatchWriter *writer, const NullableDatum *row)
+batch_add_row(BatchWriter *writer, const NullableDatum *row, Size row_size)
 {
 	for (int i = 0; i < writer->ncolumns; i++)
 	{
 		ColumnWriter *column = &writer->columns[i];
-		int before = column->values.len;
 
 		if (row[i].isnull)
 		{
@@ -137,43 +211,78 @@ batch_add_row(BatchWriter *writer, const NullableDatum *row)
 			column->nulls[writer->rows / BITS_PER_BYTE] |= 1 << (writer->rows % BITS_PER_BYTE);
 		}
 		else if (column->field.typbyval)
-			append_by_value(&column->values, row[i].value, column->field.typlen);
+			append_integer(column, as_integer(row[i].value, column->field.typlen));
 		else if (column->field.typlen > 0)
 			appendBinaryStringInfoNT(&column->values, DatumGetPointer(row[i].value),
 									 column->field.typlen);
 		else
 			append_varlena(&column->values, row[i].value);
-		writer->bytes += column->values.len - before;
 	}
+	writer->bytes += row_size;
 	writer->rows++;
+}
+
+#define PACK(type)                                                                                 \
+	for (Size i = 0; i < count; i++)                                                               \
+	{                                                                                              \
+		type excess = (type) (values[i] - least);                                                  \
+                                                                                                   \
+		memcpy(packed + i * sizeof(type), &excess, sizeof(type));                                  \
+	}
+
+/* Returns the end of what it has written. */
+static char *
+pack_by_value(const ColumnWriter *column, char *packed, uint8 *width)
+{
+	const uint64 *values = (const uint64 *) column->values.data;
+	Size count = column->values.len / sizeof(uint64);
+	uint64 least = column->least;
+	Datum stored = 0;
+
+	store_att_byval(&stored, (Datum) least, column->field.typlen);
+	memcpy(packed, &stored, column->field.typlen);
+	packed += column->field.typlen;
+
+	*width = count > 0 ? width_between(column->least, column->greatest) : 0;
+	if (*width == sizeof(uint64))
+		PACK(uint64)
+	else if (*width == sizeof(uint32))
+		PACK(uint32)
+	else if (*width == sizeof(uint16))
+		PACK(uint16)
+	else if (*width == sizeof(uint8))
+		PACK(uint8)
+	return packed + count * *width;
 }
 
 /* Returns the batch, and empties the writer. */
 bytea *
 batch_finish(BatchWriter *writer)
 {
-	Size bitmap = BITMAPLEN(writer->rows);
-	bytea *batch =
-		palloc(VARHDRSZ + 1 + writer->ncolumns * (sizeof(ColumnHeader) + bitmap) + writer->bytes);
+	bytea *batch = palloc(VARHDRSZ + 1 + overhead(writer, writer->rows) + writer->bytes);
 	char *next = VARDATA(batch);
 
 	*next++ = BATCH_VERSION;
 	for (int i = 0; i < writer->ncolumns; i++)
 	{
 		ColumnWriter *column = &writer->columns[i];
-		Size nulls = column->has_nulls ? bitmap : 0;
-		ColumnHeader header = {column->field.type, nulls + column->values.len, column->field.slot,
-							   column->has_nulls};
+		ColumnHeader header = {column->field.type, 0, column->field.slot, column->has_nulls};
+		Size nulls = column->has_nulls ? BITMAPLEN(writer->rows) : 0;
+		char *contents = next + sizeof(header);
+		char *end = contents + nulls;
 
+		memcpy(contents, column->nulls, nulls);
+		if (column->field.typbyval)
+			end = pack_by_value(column, end, &header.width);
+		else
+			end =
+				(char *) memcpy(end, column->values.data, column->values.len) + column->values.len;
+		header.size = end - contents;
 		memcpy(next, &header, sizeof(header));
-		next += sizeof(header);
-		memcpy(next, column->nulls, nulls);
-		memcpy(next + nulls, column->values.data, column->values.len);
-		next += header.size;
+		next = end;
 
 		memset(column->nulls, 0, nulls);
-		column->has_nulls = false;
-		resetStringInfo(&column->values);
+		empty_column(column);
 	}
 	SET_VARSIZE(batch, next - (char *) batch);
 	writer->rows = 0;
@@ -203,26 +312,39 @@ take(const char **next, const char *end, Size size)
 	return start;
 }
 
-#define UNPACK(type, to_datum)                                                                     \
+#define UNPACK(type)                                                                               \
 	for (int i = 0; i < count; i++)                                                                \
 	{                                                                                              \
-		type value;                                                                                \
+		type excess;                                                                               \
                                                                                                    \
-		memcpy(&value, packed + i * sizeof(type), sizeof(type));                                   \
-		values[i] = to_datum(value);                                                               \
+		memcpy(&excess, packed + i * sizeof(type), sizeof(type));                                  \
+		values[i] = least + (Datum) excess;                                                        \
 	}
 
 static void
-unpack_by_value(const char *packed, int count, int16 typlen, Datum *values)
+unpack_by_value(const char *next, const char *end, int count, int16 typlen, uint8 width,
+				Datum *values)
 {
-	if (typlen == sizeof(Datum))
-		memcpy(values, packed, count * sizeof(Datum));
-	else if (typlen == sizeof(int32))
-		UNPACK(int32, Int32GetDatum)
-	else if (typlen == sizeof(int16))
-		UNPACK(int16, Int16GetDatum)
+	Datum least = 0;
+	const char *packed;
+
+	memcpy(&least, take(&next, end, typlen), typlen);
+	least = fetch_att(&least, true, typlen);
+	packed = take(&next, end, (Size) count * width);
+
+	if (width == sizeof(uint64))
+		UNPACK(uint64)
+	else if (width == sizeof(uint32))
+		UNPACK(uint32)
+	else if (width == sizeof(uint16))
+		UNPACK(uint16)
+	else if (width == sizeof(uint8))
+		UNPACK(uint8)
 	else
-		UNPACK(char, CharGetDatum)
+	{
+		for (int i = 0; i < count; i++)
+			values[i] = least;
+	}
 }
 
 /* Values are copied, to align them. */
@@ -268,8 +390,7 @@ unpack_column(const char *next, const ColumnHeader *header, int rows, Form_pg_at
 	}
 
 	if (attribute->attbyval)
-		unpack_by_value(take(&next, end, (Size) present * attribute->attlen), present,
-						attribute->attlen, column->values);
+		unpack_by_value(next, end, present, attribute->attlen, header->width, column->values);
 	else
 		unpack_by_reference(next, end, present, attribute->attlen, column->values);
 

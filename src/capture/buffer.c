@@ -113,7 +113,7 @@ write_huge_row(const RowStream *stream, const NullableDatum *row)
 		count += stream->fields[i].typlen > 0;
 	}
 	writer = batch_writer_create(fields, count);
-	batch_add_row(writer, values);
+	batch_add_row(writer, values, batch_row_size(writer, values));
 	write_batch(stream->buffer, writer);
 }
 
@@ -137,9 +137,9 @@ buffer_add_row(RowStream *stream, const NullableDatum *row)
 		write_huge_row(stream, row);
 		return;
 	}
-	if (!batch_has_room(writer, size))
+	if (!batch_has_room(writer, row, size))
 		write_batch(stream->buffer, writer);
-	batch_add_row(writer, row);
+	batch_add_row(writer, row, size);
 }
 
 void
