@@ -32,7 +32,7 @@ def clusters(
 def load(conn: Connection, series: Matrix) -> None:
     """A row for each series, keyed by its number. NaN is a missing point."""
     conn.execute("DROP TABLE IF EXISTS series")
-    conn.execute("CREATE TABLE series (key int, xs float8[])")
+    conn.execute("CREATE TABLE series (key int, xs float8[]) WITH (toast_tuple_target = 8160)")
     conn.execute("ALTER TABLE series ALTER xs SET STORAGE external")
     header = struct.pack(">5i", 1, 0, FLOAT8_OID, series.shape[1], 1)
     elements = np.empty(series.shape, dtype=[("length", ">i4"), ("x", ">f8")])

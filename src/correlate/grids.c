@@ -7,8 +7,8 @@
  *along each axis: the projection's sign.  Two series at an angle t agree on a sign with probability
  * 1 - t / pi, whatever the data, so the number of grids follows from the recall that we want.
  *
- * The projections are rounds of random signs and a Hadamard transform, which take a few additions
- * each, and not one for every point.  The seed is fixed, so equal input gives equal output.
+ * Where series have many partners, fetching those from memory is most of a search.  So the series
+ * are ranked by their signs and put into blocks in that order, in which neighbours share partners.
  */
 #include "postgres.h"
 
@@ -16,10 +16,9 @@
 
 #include "common/pg_prng.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 
 #include "correlate/grids.h"
-#include "correlate/vector.h"
+#include "correlate/sketcher.h"
 
 /* The chance that a pair which is just at the threshold shares no cell. */
 #define MISS_RATE 0.001
@@ -34,17 +33,15 @@
 #define MAX_GRIDS 512
 #define MAX_ENTRIES (1 << 25)
 
-/* After these rounds, even a lone spike has been spread at random over all the projections. */
-#define MIXING_ROUNDS 2
-#define MIN_PROJECTIONS 256
-
 /* Relative costs, in about nanoseconds, and how many pairs are sampled to weigh them. */
 #define COST_OF_ENTRY 25.0
-#define COST_OF_COLLISION 3.0
+#define COST_OF_COLLISION 4.0
 #define COST_OF_SCREENING(width) (3 + (width) / 50.0)
 #define SAMPLED_PAIRS 2000
 
 #define SEED 1
+
+#define PREFETCH_DISTANCE 16
 
 /* Marks the last series of a cell, and the place of a series that has none after it. */
 #define LAST PG_INT32_MIN
@@ -54,29 +51,28 @@ typedef struct Signature
 	uint64 words[SIGNATURE_WORDS];
 } Signature;
 
+/* What is known of a series before it has a rank. */
+typedef struct Entrant
+{
+	uint64 order;
+	int number; /* among the regular series */
+} Entrant;
+
+/* All but "series" speak of the series by rank. */
 struct Grids
 {
-	int nseries;
+	int count;
+	int *series;
+	int next; /* the first that has not been a host */
 	int ngrids;
 	int axes;
 	bool absolute;
 	int max_distance; /* between signatures */
 	Signature *signatures;
-	int32 *members; /* for each grid, the series by cell and then by number */
-	int32 *places;	/* for each grid and series, its cell; then where the members after it begin */
-	int32 *met;		/* for each series, 1 + the last for which it was a candidate */
+	int32 *members; /* for each grid, the series by cell and then by rank */
+	int32 *places;	/* for each grid and series, where the members after it in its cell begin */
+	uint64 *met;	/* for each series, the hosts that share a cell with it; clear between blocks */
 };
-
-/* Several series being sketched together, one in each lane. */
-typedef struct Sketcher
-{
-	int size;	/* of a round: a power of two */
-	int rounds; /* including those that mix */
-	float *weights;
-	Floats *projections;
-	Int32s *signs; /* -1 or 0, for every projection that is used */
-	int nsigns;
-} Sketcher;
 
 static double
 chance_of_agreeing(double product)
@@ -86,9 +82,10 @@ chance_of_agreeing(double product)
 
 /* Choose the cheapest shape that has the recall.  False if none beats screening every pair. */
 static bool
-choose_shape(Grids *grids, const Window *window, Screen *screen, const int *regular, int count,
-			 double agreement)
+choose_shape(Grids *grids, const Window *window, Screen *screen, double agreement)
 {
+	const int *series = grids->series;
+	int count = grids->count;
 	double pairs = (double) count * (count - 1) / 2;
 	double best = pairs * COST_OF_SCREENING(window->width);
 	double collisions[MAX_AXES + 1] = {0};
@@ -103,7 +100,7 @@ choose_shape(Grids *grids, const Window *window, Screen *screen, const int *regu
 	{
 		int a = (int) pg_prng_uint64_range(&random, 0, count - 1);
 		int b = (a + (int) pg_prng_uint64_range(&random, 1, count - 1)) % count;
-		double chance = chance_of_agreeing(screen_estimate(screen, regular[a], regular[b]));
+		double chance = chance_of_agreeing(screen_estimate(screen, series[a], series[b]));
 
 		CHECK_FOR_INTERRUPTS();
 		for (int axes = MIN_AXES; axes <= MAX_AXES; axes++)
@@ -116,7 +113,7 @@ choose_shape(Grids *grids, const Window *window, Screen *screen, const int *regu
 		double cost = ngrids * (count * COST_OF_ENTRY +
 								pairs * collisions[axes] / SAMPLED_PAIRS * COST_OF_COLLISION);
 
-		if (cost < best && ngrids <= MAX_GRIDS && ngrids * grids->nseries <= MAX_ENTRIES)
+		if (cost < best && ngrids <= MAX_GRIDS && ngrids * count <= MAX_ENTRIES)
 		{
 			best = cost;
 			grids->axes = axes;
@@ -126,71 +123,23 @@ choose_shape(Grids *grids, const Window *window, Screen *screen, const int *regu
 	return grids->ngrids > 0;
 }
 
-static Sketcher
-sketcher_create(int width, int nsigns)
-{
-	Sketcher sketcher = {.size = (int) pg_nextpower2_32(Max(width, MIN_PROJECTIONS)),
-						 .nsigns = nsigns};
-	float weight = (float) (1 / sqrt(sketcher.size)); /* so that a round keeps the length */
-	pg_prng_state random;
-
-	sketcher.rounds = MIXING_ROUNDS + (nsigns + sketcher.size - 1) / sketcher.size;
-	sketcher.weights = palloc((Size) sketcher.rounds * sketcher.size * sizeof(float));
-	sketcher.projections =
-		(Floats *) CACHELINEALIGN(palloc(sketcher.size * sizeof(Floats) + PG_CACHE_LINE_SIZE));
-	sketcher.signs = palloc(nsigns * sizeof(Int32s));
-
-	pg_prng_seed(&random, SEED);
-	for (int i = 0; i < sketcher.rounds * sketcher.size; i++)
-		sketcher.weights[i] = pg_prng_bool(&random) ? weight : -weight;
-	return sketcher;
-}
-
-/* From the standard forms in "projections" to "signs". */
+/* From the signs to the signature and the cells of the series in each lane. */
 VECTORIZED static void
-project(Sketcher sketcher)
+record_signs(const Grids *grids, const Int32s *signs, int lanes, Signature *signatures,
+			 int32 *cells)
 {
-	Floats *v = sketcher.projections;
-	int done = 0;
-
-	for (int round = 0; round < sketcher.rounds; round++)
+	for (int word = 0; word < SIGNATURE_WORDS; word++)
 	{
-		const float *weights = sketcher.weights + (Size) round * sketcher.size;
+		Int32s high = {0};
+		Int32s low = {0};
 
-		for (int i = 0; i < sketcher.size; i++)
-			v[i] *= weights[i];
-		for (int half = 1; half < sketcher.size; half *= 2)
+		for (int i = 64 * word; i < 64 * word + 32; i++)
 		{
-			for (int start = 0; start < sketcher.size; start += 2 * half)
-			{
-				for (int i = start; i < start + half; i++)
-				{
-					Floats low = v[i];
-					Floats high = v[i + half];
-
-					v[i] = low + high;
-					v[i + half] = low - high;
-				}
-			}
+			high = high + high - signs[i];
+			low = low + low - signs[i + 32];
 		}
-		for (int i = 0; round >= MIXING_ROUNDS && i < sketcher.size && done < sketcher.nsigns; i++)
-			sketcher.signs[done++] = (Int32s) v[i] >> 31;
-	}
-}
-
-/* From the signs to the signatures and cells of the series in the lanes. */
-VECTORIZED static void
-record_signs(Grids *grids, const Int32s *signs, const int *series, int lanes)
-{
-	for (int half = 0; half < 2 * SIGNATURE_WORDS; half++)
-	{
-		Int32s bits = {0};
-
-		for (int i = 32 * half; i < 32 * half + 32; i++)
-			bits = bits + bits - signs[i];
 		for (int lane = 0; lane < lanes; lane++)
-			grids->signatures[series[lane]].words[half / 2] |= (uint64) (uint32) bits[lane]
-															   << 32 * (half % 2);
+			signatures[lane].words[word] = (uint64) (uint32) high[lane] << 32 | (uint32) low[lane];
 	}
 
 	for (int grid = 0; grid < grids->ngrids; grid++, signs += grids->axes)
@@ -202,53 +151,73 @@ record_signs(Grids *grids, const Int32s *signs, const int *series, int lanes)
 		for (int i = 0; i < grids->axes; i++)
 			cell = cell + cell - (signs[i] ^ flip);
 		for (int lane = 0; lane < lanes; lane++)
-			grids->places[(Size) grid * grids->nseries + series[lane]] = cell[lane];
+			cells[lane * grids->ngrids + grid] = cell[lane];
 	}
 }
 
-static void
-sketch_series(Grids *grids, const Window *window, const int *regular, int count)
-{
-	Sketcher sketcher =
-		sketcher_create(window->width, Max(grids->ngrids * grids->axes, SIGNATURE_BITS));
-	float *form = palloc(window->width * sizeof(float));
+#define ST_SORT sort_entrants
+#define ST_ELEMENT_TYPE Entrant
+#define ST_COMPARE(a, b) (((a)->order > (b)->order) - ((a)->order < (b)->order))
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
 
-	for (int first = 0; first < count; first += FLOAT_LANES)
+/* Sketch and rank the series, and leave each one's cells in "places". */
+static void
+rank_series(Grids *grids, const Window *window)
+{
+	Sketcher *sketcher =
+		sketcher_create(window, Max(grids->ngrids * grids->axes, SIGNATURE_BITS), SEED);
+	const int *regular = grids->series;
+	Signature *signatures = palloc(grids->count * sizeof(Signature));
+	Entrant *entrants = palloc(grids->count * sizeof(Entrant));
+	int32 *cells = grids->members; /* which is not yet in use */
+
+	for (int first = 0; first < grids->count; first += FLOAT_LANES)
 	{
-		int lanes = Min(FLOAT_LANES, count - first);
+		int lanes = Min(FLOAT_LANES, grids->count - first);
 
 		CHECK_FOR_INTERRUPTS();
-		memset(sketcher.projections, 0, sketcher.size * sizeof(Floats));
-		for (int lane = 0; lane < lanes; lane++)
-		{
-			float *column = (float *) sketcher.projections + lane;
-
-			window_standardize(window, regular[first + lane], form);
-			for (Size i = 0; i < (Size) window->width; i++)
-				column[i * FLOAT_LANES] = form[i];
-		}
-		project(sketcher);
-		record_signs(grids, sketcher.signs, regular + first, lanes);
+		record_signs(grids, sketcher_signs(sketcher, regular + first, lanes), lanes,
+					 signatures + first, cells + (Size) first * grids->ngrids);
 	}
+	for (int i = 0; i < grids->count; i++)
+		entrants[i] = (Entrant){signatures[i].words[0], i};
+	sort_entrants(entrants, grids->count);
+
+	grids->series = palloc(grids->count * sizeof(int));
+	for (int rank = 0; rank < grids->count; rank++)
+	{
+		Size number = entrants[rank].number;
+
+		grids->series[rank] = regular[number];
+		grids->signatures[rank] = signatures[number];
+		for (Size grid = 0; grid < (Size) grids->ngrids; grid++)
+			grids->places[grid * grids->count + rank] = cells[number * grids->ngrids + grid];
+	}
+	pfree(signatures);
+	pfree(entrants);
 }
 
 /* A counting sort of each grid's series by cell. */
 static void
-fill_cells(Grids *grids, const int *regular, int count)
+fill_cells(Grids *grids)
 {
+	int count = grids->count;
 	int ncells = 1 << grids->axes;
 	int32 *ends = palloc(ncells * sizeof(int32));
 
 	for (int grid = 0; grid < grids->ngrids; grid++)
 	{
-		int32 *members = grids->members + (Size) grid * grids->nseries;
-		int32 *places = grids->places + (Size) grid * grids->nseries;
+		int32 *members = grids->members + (Size) grid * count;
+		int32 *places = grids->places + (Size) grid * count;
 		int32 total = 0;
 
 		CHECK_FOR_INTERRUPTS();
 		memset(ends, 0, ncells * sizeof(int32));
-		for (int i = 0; i < count; i++)
-			ends[places[regular[i]]]++;
+		for (int rank = 0; rank < count; rank++)
+			ends[places[rank]]++;
 		for (int cell = 0; cell < ncells; cell++)
 		{
 			total += ends[cell];
@@ -256,106 +225,137 @@ fill_cells(Grids *grids, const int *regular, int count)
 		}
 
 		/* Backwards, so the first to come to a cell is its last, and takes the mark away. */
-		for (int i = count - 1; i >= 0; i--)
+		for (int rank = count - 1; rank >= 0; rank--)
 		{
-			int s = regular[i];
-			int32 end = ends[places[s]];
-			int32 place = (end & ~LAST) - 1;
+			int32 end = ends[places[rank]];
 
-			ends[places[s]] = place;
-			members[place] = s | (end & LAST);
-			places[s] = end;
+			ends[places[rank]] = (end & ~LAST) - 1;
+			places[rank] = end;
 		}
+		for (int rank = 0; rank < count; rank++)
+			members[(places[rank] & ~LAST) - 1] = rank | (places[rank] & LAST);
 	}
 	pfree(ends);
 }
 
 Grids *
-grids_create(const Window *window, Screen *screen, double min_corr, bool absolute)
+grids_create(const Window *window, Screen *screen, int *regular, int count, double min_corr,
+			 bool absolute)
 {
 	/* Single precision may part even equal series by a little. */
 	double agreement = chance_of_agreeing(screen_floor(screen, min_corr) - 1e-4);
 	double distance = SIGNATURE_BITS * (1 - agreement);
-	const uint8 *flags = screen_flags(screen);
-	Grids *grids = palloc0(sizeof(Grids));
-	int *regular = palloc(window->nseries * sizeof(int));
-	int count = 0;
+	Grids *grids = palloc(sizeof(Grids));
 
-	for (int s = 0; s < window->nseries; s++)
-	{
-		if (flags[s] & SERIES_REGULAR)
-			regular[count++] = s;
-	}
-	grids->nseries = window->nseries;
-	grids->absolute = absolute;
-	if (agreement <= 0.5 || !choose_shape(grids, window, screen, regular, count, agreement))
+	*grids = (Grids){.count = count, .series = regular, .absolute = absolute};
+	if (agreement <= 0.5 || !choose_shape(grids, window, screen, agreement))
 		return NULL;
 
 	grids->max_distance = (int) ceil(distance + SIGNATURE_DEVIATIONS * sqrt(distance * agreement));
-	grids->signatures = (Signature *) CACHELINEALIGN(
-		palloc0(grids->nseries * sizeof(Signature) + PG_CACHE_LINE_SIZE));
-	grids->members = palloc((Size) grids->ngrids * grids->nseries * sizeof(int32));
-	grids->places = palloc((Size) grids->ngrids * grids->nseries * sizeof(int32));
-	grids->met = palloc0(grids->nseries * sizeof(int32));
-	sketch_series(grids, window, regular, count);
-	fill_cells(grids, regular, count);
+	grids->signatures = allocate_aligned(count * sizeof(Signature));
+	grids->members = palloc((Size) grids->ngrids * count * sizeof(int32));
+	grids->places = palloc((Size) grids->ngrids * count * sizeof(int32));
+	grids->met = palloc0(count * sizeof(uint64));
+	rank_series(grids, window);
+	fill_cells(grids);
 	return grids;
 }
 
-VECTORIZED static int
-keep_similar(const Grids *grids, int a, int *candidates, int count)
+/* Note the hosts in "met" for each series that comes after them in one of their cells. */
+static void
+meet_cellmates(Grids *grids, int first, int nhosts)
 {
-	const Signature own = grids->signatures[a];
-	int near = grids->max_distance;
-	int opposite = grids->absolute ? SIGNATURE_BITS - near : PG_INT32_MAX;
-	int kept = 0;
-
-	for (int i = 0; i < count; i++)
-	{
-		const Signature *other = &grids->signatures[candidates[i]];
-		int distance = 0;
-
-#pragma GCC unroll 8
-		for (int word = 0; word < SIGNATURE_WORDS; word++)
-			distance += __builtin_popcountll(own.words[word] ^ other->words[word]);
-		candidates[kept] = candidates[i];
-		kept += (distance <= near) | (distance >= opposite);
-	}
-	return kept;
-}
-
-int
-grids_candidates(Grids *grids, int a, int *candidates)
-{
-	const int32 *starts[MAX_GRIDS];
-	int32 *met = grids->met;
-	int nstarts = 0;
-	int count = 0;
+	uint64 *met = grids->met;
+	uint64 followed[MAX_GRIDS];
 
 	/* The cells are all over memory, so ask for them all before waiting for any. */
 	for (int grid = 0; grid < grids->ngrids; grid++)
 	{
-		Size base = (Size) grid * grids->nseries;
-		int32 place = grids->places[base + a];
+		const int32 *members = grids->members + (Size) grid * grids->count;
+		const int32 *places = grids->places + (Size) grid * grids->count + first;
+		uint64 hosts = 0;
 
-		starts[nstarts] = grids->members + base + (place & ~LAST);
-		__builtin_prefetch(starts[nstarts]);
-		nstarts += !(place & LAST);
+		for (int host = 0; host < nhosts; host++)
+			hosts |= (uint64) !(places[host] & LAST) << host;
+		followed[grid] = hosts;
+		while (hosts != 0)
+			__builtin_prefetch(members + places[take_host(&hosts)]);
 	}
 
-	for (int i = 0; i < nstarts; i++)
+	for (int grid = 0; grid < grids->ngrids; grid++)
 	{
-		const int32 *next = starts[i];
-		int32 member;
+		const int32 *members = grids->members + (Size) grid * grids->count;
+		const int32 *places = grids->places + (Size) grid * grids->count + first;
 
-		do
+		CHECK_FOR_INTERRUPTS();
+		for (uint64 hosts = followed[grid]; hosts != 0;)
 		{
-			int b = (member = *next++) & ~LAST;
+			int host = take_host(&hosts);
+			const int32 *next = members + places[host];
+			int32 member;
 
-			candidates[count] = b;
-			count += met[b] != a + 1;
-			met[b] = a + 1;
-		} while (!(member & LAST));
+			do
+			{
+				member = *next++;
+				met[member & ~LAST] |= UINT64CONST(1) << host;
+			} while (!(member & LAST));
+		}
 	}
-	return keep_similar(grids, a, candidates, count);
+}
+
+/* Strike out the pairs whose signatures differ too much.  The visitors are ranks. */
+VECTORIZED static void
+compare_signatures(const Grids *grids, const Signature *of_hosts, Block *block)
+{
+	int near = grids->max_distance;
+	int opposite = grids->absolute ? SIGNATURE_BITS - near : PG_INT32_MAX;
+
+	for (int i = 0; i < block->nvisits; i++)
+	{
+		Visit *visit = &block->visits[i];
+		const Signature *own = &grids->signatures[visit->visitor];
+		uint64 similar = 0;
+
+		__builtin_prefetch(&grids->signatures[block_visitor_ahead(block, i, PREFETCH_DISTANCE)]);
+		for (uint64 hosts = visit->hosts; hosts != 0;)
+		{
+			int host = take_host(&hosts);
+			int distance = 0;
+
+#pragma GCC unroll 8
+			for (int word = 0; word < SIGNATURE_WORDS; word++)
+				distance += __builtin_popcountll(own->words[word] ^ of_hosts[host].words[word]);
+			similar |= (uint64) ((distance <= near) | (distance >= opposite)) << host;
+		}
+		visit->hosts = similar;
+	}
+	block_drop_empty_visits(block);
+}
+
+bool
+grids_next_block(Grids *grids, Block *block)
+{
+	int first = grids->next;
+	int nhosts = Min(BLOCK_HOSTS, grids->count - first);
+	uint64 *met = grids->met;
+	Visit *visit = block->visits;
+
+	if (nhosts == 0)
+		return false;
+	grids->next += nhosts;
+	memcpy(block->hosts, grids->series + first, nhosts * sizeof(int));
+
+	meet_cellmates(grids, first, nhosts);
+	for (int rank = first, count = grids->count; rank < count; rank++)
+	{
+		*visit = (Visit){met[rank], rank};
+		visit += met[rank] != 0;
+		met[rank] = 0;
+	}
+	block->nvisits = (int) (visit - block->visits);
+
+	compare_signatures(grids, grids->signatures + first, block);
+	for (int i = 0; i < block->nvisits; i++)
+		block->visits[i].visitor = grids->series[block->visits[i].visitor];
+	return true;
 }

@@ -9,10 +9,11 @@
 
 typedef struct Grids Grids;
 
-/* Of the regular series.  NULL if it would be as quick to screen every pair. */
-extern Grids *grids_create(const Window *window, Screen *screen, double min_corr, bool absolute);
+/* Of some regular series.  NULL if it would be as quick to screen every pair. */
+extern Grids *grids_create(const Window *window, Screen *screen, int *regular, int count,
+						   double min_corr, bool absolute);
 
-/* Lists the candidates among the regular series after "a", and returns how many.  Once for each. */
-extern int grids_candidates(Grids *grids, int a, int *candidates);
+/* Fills a block with more candidates, or returns false.  No pair comes twice. */
+extern bool grids_next_block(Grids *grids, Block *block);
 
 #endif

@@ -164,8 +164,7 @@ screen_create(const Window *window)
 	float *form = palloc0(stride * sizeof(float));
 
 	screen->stride = stride;
-	screen->bytes =
-		(int8 *) CACHELINEALIGN(palloc0((Size) window->nseries * stride + PG_CACHE_LINE_SIZE));
+	screen->bytes = allocate_aligned((Size) window->nseries * stride);
 	screen->roundings = palloc0(window->nseries * sizeof(Rounding));
 	screen->flags = palloc0(window->nseries);
 	screen->probe = palloc(stride * sizeof(int16));
@@ -227,34 +226,39 @@ screen_estimate(Screen *screen, int a, int b)
 	return product_with_probe(screen, b) * screen->roundings[a].step;
 }
 
-VECTORIZED static int
-filter(Screen *screen, int a, int *others, int count, const float *floors, bool absolute)
+VECTORIZED static void
+screen_visits(Screen *screen, Block *block, const float *floors, bool absolute)
 {
-	Rounding own = screen->roundings[a];
-	int kept = 0;
-
-	load_probe(screen, a);
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < block->nvisits; i++)
 	{
-		const int8 *ahead = row_of(screen, others[Min(i + PREFETCH_DISTANCE, count - 1)]);
-		int b = others[i];
-		float product;
+		Visit *visit = &block->visits[i];
+		int ahead = block_visitor_ahead(block, i, PREFETCH_DISTANCE);
+		Rounding own = screen->roundings[visit->visitor];
+		uint8 flags = screen->flags[visit->visitor];
+		uint64 possible = 0;
 
+		CHECK_FOR_INTERRUPTS();
+		__builtin_prefetch(&screen->roundings[ahead]);
 		for (int line = 0; line < Min(screen->stride, 256); line += 64)
-			__builtin_prefetch(ahead + line);
-		product = product_with_probe(screen, b) * own.step;
-		product = absolute ? fabsf(product) : product;
-		product += own.error + (1 + own.error) * screen->roundings[b].error;
+			__builtin_prefetch(row_of(screen, ahead) + line);
 
-		/* No branch, since it could not be predicted. */
-		others[kept] = b;
-		kept += product >= floors[screen->flags[a] & screen->flags[b]];
+		load_probe(screen, visit->visitor);
+		for (uint64 hosts = visit->hosts; hosts != 0;)
+		{
+			int place = take_host(&hosts);
+			int host = block->hosts[place];
+			float product = product_with_probe(screen, host) * own.step;
+
+			product = absolute ? fabsf(product) : product;
+			product += own.error + (1 + own.error) * screen->roundings[host].error;
+			possible |= (uint64) (product >= floors[flags & screen->flags[host]]) << place;
+		}
+		visit->hosts = possible;
 	}
-	return kept;
 }
 
-int
-screen_filter(Screen *screen, int a, int *others, int count, double min_corr, bool absolute)
+void
+screen_block(Screen *screen, Block *block, double min_corr, bool absolute)
 {
 	const float floors[] = {
 		[0] = -INFINITY,
@@ -263,5 +267,6 @@ screen_filter(Screen *screen, int a, int *others, int count, double min_corr, bo
 		[SERIES_COMPLETE | SERIES_REGULAR] = (float) min_corr,
 	};
 
-	return count > 0 ? filter(screen, a, others, count, floors, absolute) : 0;
+	screen_visits(screen, block, floors, absolute);
+	block_drop_empty_visits(block);
 }

@@ -5,6 +5,7 @@
 #ifndef FOLD_SCREEN_H
 #define FOLD_SCREEN_H
 
+#include "correlate/block.h"
 #include "correlate/window.h"
 
 /*
@@ -27,8 +28,7 @@ extern double screen_floor(const Screen *screen, double min_corr);
 /* Roughly the product of two standard forms. */
 extern double screen_estimate(Screen *screen, int a, int b);
 
-/* Keep those of the others whose correlation with "a" may reach min_corr.  Returns how many. */
-extern int screen_filter(Screen *screen, int a, int *others, int count, double min_corr,
-						 bool absolute);
+/* Strikes out pairs whose correlation cannot reach min_corr. */
+extern void screen_block(Screen *screen, Block *block, double min_corr, bool absolute);
 
 #endif

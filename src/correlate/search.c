@@ -3,24 +3,18 @@
  *	  The steps of a search: candidates, the screen, and the points themselves.
  *
  * Only the grids can miss a pair.  They hold the regular series; any other is a candidate for all.
- * One series is dealt with at a time, so memory does not grow with the number of pairs.
+ * One block is dealt with at a time, so memory does not grow with the number of pairs.
  */
 #include "postgres.h"
 
 #include <math.h>
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
 #include "correlate/grids.h"
 #include "correlate/search.h"
-
-/* Some of the series, ascending, less those that have had their turn. */
-typedef struct Waiting
-{
-	int *series;
-	int count;
-} Waiting;
 
 typedef struct Searcher
 {
@@ -29,7 +23,7 @@ typedef struct Searcher
 	PairCallback callback;
 	void *arg;
 	Screen *screen; /* NULL with a target, since it costs more than one series' comparisons */
-	int *candidates;
+	Block block;
 	int64 ncandidates;
 	int64 ncompared;
 } Searcher;
@@ -50,109 +44,140 @@ strength(const Search *search, const Pair *pair)
 	return search->absolute ? fabs(pair->corr) : pair->corr;
 }
 
+static int64
+count_pairs(const Block *block)
+{
+	int64 count = 0;
+
+	for (int i = 0; i < block->nvisits; i++)
+		count += pg_popcount64(block->visits[i].hosts);
+	return count;
+}
+
 static void
-check_candidates(Searcher *searcher, int a, int count)
+strike_settled(Block *block, const bool *settled)
+{
+	uint64 open = 0;
+
+	for (int place = 0; place < BLOCK_HOSTS; place++)
+		open |= (uint64) !settled[block->hosts[place]] << place;
+	for (int i = 0; i < block->nvisits; i++)
+	{
+		if (settled[block->visits[i].visitor])
+			block->visits[i].hosts &= open;
+	}
+	block_drop_empty_visits(block);
+}
+
+static void
+compare_pair(const Searcher *searcher, int host, int visitor)
 {
 	const Search *search = searcher->search;
-	int *candidates = searcher->candidates;
+	Pair pair = search->target != NO_TARGET || host < visitor
+					? window_compare(searcher->window, host, visitor)
+					: window_compare(searcher->window, visitor, host);
 
-	if (search->settled != NULL && search->settled[a])
-	{
-		int all = count;
+	if (pair.count >= search->min_points && strength(search, &pair) >= search->min_corr)
+		searcher->callback(searcher->arg, &pair);
+}
 
-		count = 0;
-		for (int i = 0; i < all; i++)
-		{
-			if (!search->settled[candidates[i]])
-				candidates[count++] = candidates[i];
-		}
-	}
+static void
+search_block(Searcher *searcher)
+{
+	const Search *search = searcher->search;
+	Block *block = &searcher->block;
 
-	searcher->ncandidates += count;
+	CHECK_FOR_INTERRUPTS();
+	if (search->settled != NULL)
+		strike_settled(block, search->settled);
+	searcher->ncandidates += count_pairs(block);
 	if (searcher->screen != NULL)
-		count = screen_filter(searcher->screen, a, candidates, count, search->min_corr,
-							  search->absolute);
-	searcher->ncompared += count;
+		screen_block(searcher->screen, block, search->min_corr, search->absolute);
+	searcher->ncompared += count_pairs(block);
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < block->nvisits; i++)
 	{
-		Pair pair = window_compare(searcher->window, a, candidates[i]);
-
 		CHECK_FOR_INTERRUPTS();
-		if (pair.count >= search->min_points && strength(search, &pair) >= search->min_corr)
-			searcher->callback(searcher->arg, &pair);
+		window_prefetch(searcher->window, block_visitor_ahead(block, i, 1),
+						block_visitor_ahead(block, i, 2));
+		for (uint64 hosts = block->visits[i].hosts; hosts != 0;)
+			compare_pair(searcher, block->hosts[take_host(&hosts)], block->visits[i].visitor);
 	}
 }
 
 static void
 search_target(Searcher *searcher)
 {
-	int target = searcher->search->target;
-	int count = 0;
+	Block *block = &searcher->block;
 
+	block->hosts[0] = searcher->search->target;
 	for (int s = 0; s < searcher->window->nseries; s++)
 	{
-		if (s != target)
-			searcher->candidates[count++] = s;
+		if (s != block->hosts[0])
+			block->visits[block->nvisits++] = (Visit){1, s};
 	}
-	check_candidates(searcher, target, count);
+	search_block(searcher);
 }
 
-/* Those that vary, and have none of these flags. */
-static Waiting
-list_series(const Searcher *searcher, uint8 without)
+/* Pair each of the first few series in a list with all that come after it. */
+static void
+search_leaders(Searcher *searcher, const int *series, int count, int nleaders)
+{
+	Block *block = &searcher->block;
+
+	for (int first = 0; first < nleaders; first += BLOCK_HOSTS)
+	{
+		int nhosts = Min(BLOCK_HOSTS, nleaders - first);
+
+		memcpy(block->hosts, series + first, nhosts * sizeof(int));
+		block->nvisits = 0;
+		for (int i = 1; first + i < count; i++)
+			block->visits[block->nvisits++] =
+				(Visit){PG_UINT64_MAX >> (BLOCK_HOSTS - Min(i, nhosts)), series[first + i]};
+		search_block(searcher);
+	}
+}
+
+/* Lists the series that vary, with the regular ones last, and returns how many. */
+static int
+list_series(const Searcher *searcher, int *series, int *nirregular)
 {
 	const Window *window = searcher->window;
 	const uint8 *flags = screen_flags(searcher->screen);
-	Waiting list = {palloc(window->nseries * sizeof(int)), 0};
+	int count = 0;
 
 	for (int s = 0; s < window->nseries; s++)
 	{
-		if (window_varies(window, s) && !(flags[s] & without))
-			list.series[list.count++] = s;
+		if (window_varies(window, s) && !(flags[s] & SERIES_REGULAR))
+			series[count++] = s;
 	}
-	return list;
-}
-
-static int
-take_turn(Waiting *list)
-{
-	list->count--;
-	return *list->series++;
+	*nirregular = count;
+	for (int s = 0; s < window->nseries; s++)
+	{
+		if (flags[s] & SERIES_REGULAR)
+			series[count++] = s;
+	}
+	return count;
 }
 
 static void
 search_all(Searcher *searcher)
 {
 	const Search *search = searcher->search;
+	int *series = palloc(searcher->window->nseries * sizeof(int));
 	Grids *grids = NULL;
-	Waiting all;
-	Waiting irregular;
+	int nseries;
+	int nirregular;
 
 	searcher->screen = screen_create(searcher->window);
+	nseries = list_series(searcher, series, &nirregular);
 	if (!search->exact)
-		grids =
-			grids_create(searcher->window, searcher->screen, search->min_corr, search->absolute);
-	all = list_series(searcher, 0);
-	irregular = list_series(searcher, SERIES_REGULAR);
+		grids = grids_create(searcher->window, searcher->screen, series + nirregular,
+							 nseries - nirregular, search->min_corr, search->absolute);
 
-	while (all.count > 0)
-	{
-		int a = take_turn(&all);
-		const Waiting *rest = &all;
-		int count = 0;
-
-		CHECK_FOR_INTERRUPTS();
-		if (irregular.count > 0 && irregular.series[0] == a)
-			take_turn(&irregular);
-		else if (grids != NULL)
-		{
-			count = grids_candidates(grids, a, searcher->candidates);
-			rest = &irregular;
-		}
-		memcpy(searcher->candidates + count, rest->series, rest->count * sizeof(int));
-		check_candidates(searcher, a, count + rest->count);
-	}
+	search_leaders(searcher, series, nseries, grids != NULL ? nirregular : nseries);
+	while (grids != NULL && grids_next_block(grids, &searcher->block))
+		search_block(searcher);
 }
 
 void
@@ -163,7 +188,7 @@ search_pairs(const Window *window, const Search *search, PairCallback callback, 
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Searcher searcher = {.window = window, .search = search, .callback = callback, .arg = arg};
 
-	searcher.candidates = palloc(window->nseries * sizeof(int));
+	searcher.block.visits = palloc(window->nseries * sizeof(Visit));
 	if (search->target != NO_TARGET)
 		search_target(&searcher);
 	else

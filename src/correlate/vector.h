@@ -29,4 +29,11 @@ typedef int32 Int32s __attribute__((vector_size(32), aligned(4)));
 #define doubles_where(mask, v) ((Doubles) ((mask) & (Int64s) (v)))
 #define sum_of_lanes(v) (((v)[0] + (v)[1]) + ((v)[2] + (v)[3]))
 
+/* Zeroes that begin a cache line.  They can be freed only with their context. */
+static inline void *
+allocate_aligned(Size size)
+{
+	return (void *) CACHELINEALIGN(palloc0(size + PG_CACHE_LINE_SIZE));
+}
+
 #endif

@@ -18,6 +18,9 @@
 /* A correlation this near to 1 is 1, as far as rounding lets us tell. */
 #define ROUNDING 1e-14
 
+/* After so many, the processor sees for itself what comes next. */
+#define PREFETCHED_POINTS 256
+
 /* Of two series, over the times at which both have a point.  Sums are of deviations. */
 typedef struct SharedSums
 {
@@ -191,6 +194,14 @@ window_compare(const Window *window, int a, int b)
 	if (fabs(pair.corr) > 1 - ROUNDING)
 		pair.corr = copysign(1, pair.corr);
 	return pair;
+}
+
+void
+window_prefetch(const Window *window, int next, int after_next)
+{
+	__builtin_prefetch(&window->profiles[after_next]);
+	for (int i = 0; i < Min(window->width, PREFETCHED_POINTS); i += 8)
+		__builtin_prefetch(window->profiles[next].values + i);
 }
 
 VECTORIZED static void

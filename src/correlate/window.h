@@ -41,6 +41,9 @@ typedef struct Pair
 extern Window *window_create(const Points *points, int first, int end);
 extern Pair window_compare(const Window *window, int a, int b);
 
+/* Says which two series are to be compared next, so that they can be on their way from memory. */
+extern void window_prefetch(const Window *window, int next, int after_next);
+
 /* Writes the standard form of a series that varies. */
 extern void window_standardize(const Window *window, int series, float *form);
 
