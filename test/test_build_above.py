@@ -81,7 +81,7 @@ def test_family_is_folded_during_the_build(db, shape):
 
 
 @pytest.mark.parametrize("shape", ["rollup", "total"])
-def test_view_below_is_rebuilt_and_loses_trust_meanwhile(db, wait_until, shape):
+def test_view_below_loses_trust_meanwhile(db, wait_until, shape):
     with dragging(db):
         goes_on = begin_build(db, SHAPES[shape])
         db.execute("""
@@ -112,3 +112,32 @@ def test_rollup_goes_in_steps_and_shows_progress(db, wait_until):
         wait_until_stored(db)
         assert goes_on()
     assert_built(db, definition)
+
+
+@pytest.mark.parametrize("command", ["rebuild", "alter_view", "retire"])
+def test_commands_on_the_view_below(db, connect, command):
+    # What the function returns changes unseen, which is what a rebuild is for.
+    below = query().replace("sum(x)", "sum(x * factor())")
+    db.execute("""
+        CREATE TABLE factors AS SELECT 1 AS f;
+        CREATE FUNCTION factor() RETURNS int IMMUTABLE LANGUAGE plpgsql
+        AS 'BEGIN RETURN f FROM public.factors; END';
+        CREATE TABLE original AS TABLE m;
+        SET statement_timeout = '20 s';
+    """)
+    create_live(db, "w", below)
+    definition = SHAPES["total"].replace("FROM v", "FROM w")
+    with dragging(db):
+        goes_on = begin_build(db, definition)
+        if command == "rebuild":
+            db.execute("UPDATE factors SET f = 2")
+            connect().execute("SELECT fold.rebuild('w')")
+        elif command == "alter_view":
+            below = query().replace("sum(x)", "sum(-x)")
+            db.execute("SELECT fold.alter_view('w', %s)", [below])
+        else:
+            assert value(db, "SELECT fold.retire('m', timestamptz '2025-02-01Z')") > 400
+        assert goes_on() == (command != "alter_view")
+    assert_built(db, definition)
+    below = below.replace("FROM m", "FROM original").replace("factor()", "(TABLE factors)")
+    assert_exact(db, "slow", definition.replace("FROM w", f"FROM ({below}) w"))
