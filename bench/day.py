@@ -12,7 +12,7 @@ from scripts.waiting import wait_until
 
 COMMITS_AN_HOUR = 12
 COMMITS = 24 * COMMITS_AN_HOUR
-READINGS_A_COMMIT = 6
+READINGS_A_COMMIT = 3
 PEAK_WINDOW = 0.25
 
 
@@ -65,13 +65,14 @@ def _idle_milliseconds(run: Run, ours: Fold) -> float:
     ours.go_live()
     ours.conn.execute("INSERT INTO readings VALUES (now() + '1 hour', 0, 0)")
     run.expect(ours.conn, "SELECT fold.wait('summary')", True)
-    processes = "SELECT pid FROM pg_stat_activity WHERE backend_type LIKE %s"
+    cpu = ServerCpu(ours.cluster)
+    # A worker's whole time is counted when it is reaped. Just before that, it has no title.
     wait_until(
-        lambda: not ours.conn.execute(processes, ["pg_fold worker%"]).rowcount,
+        lambda: all(title and "pg_fold worker" not in title for title in cpu.titles().values()),
         what="the workers to leave",
     )
-    pids = [pid for (pid,) in ours.conn.execute(processes, ["pg_fold%"])]
-    cpu = ServerCpu(ours.cluster)
+    pids = [pid for pid, title in cpu.titles().items() if title.startswith("postgres: pg_fold")]
+    run.check(bool(pids), "no process of pg_fold is waiting for the bucket to close")
     before = cpu.of_ended() + sum(map(process_seconds, pids))
     time.sleep(seconds := run.scaled(3000) / 1000)
     return round(1000 * (cpu.of_ended() + sum(map(process_seconds, pids)) - before) / seconds, 1)

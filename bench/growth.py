@@ -17,7 +17,7 @@ def _step(product: Product, size: str, rows: int) -> Figures:
 
 
 def measure(run: Run) -> None:
-    small = run.scaled(100) * 2 * DEVICES
+    small = run.scaled(50) * 2 * DEVICES
     sizes = {"small": small, "large": 10 * small}
     run.note(f"Views of {sizes['small'] // 2:,} and {sizes['large'] // 2:,} groups.")
     with field(run) as entries:

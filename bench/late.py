@@ -37,7 +37,7 @@ def measure(run: Run) -> None:
         copy = Workload().copy(run, entries.cluster, run.rows)
         for contender in entries.lineup(0):
             contender.load(Workload(), copy)
-        rounds = run.rounds(9)
+        rounds = run.rounds(7)
         for number in rounds:
             _round(run, entries, number)
         for product in entries.products():

@@ -20,7 +20,7 @@ class Case(NamedTuple):
 
 
 CASES = {
-    BASE: Case(Workload(), FULL_ROWS, rounds=7, with_sizes=True),
+    BASE: Case(Workload(), FULL_ROWS, rounds=6, with_sizes=True),
     "by minute": Case(Workload(width=MINUTE), FULL_ROWS, with_sizes=True),
     "text key": Case(Workload(key_type="text")),
     "100,000 devices": Case(Workload(devices=100_000)),

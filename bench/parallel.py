@@ -23,7 +23,7 @@ def _time_undone(ours: Fold, step: Callable[[], None], view: str, digest: str) -
 
 
 def _compare(ours: Fold, case: str, step: Callable[[], None], view: str, digest: str) -> None:
-    for number in ours.run.rounds(5):
+    for number in ours.run.rounds(3):
         figures = {}
         for workers in in_turn([0, 2], number):
             ours.conn.execute(f"SET max_parallel_maintenance_workers = {workers}")

@@ -91,7 +91,7 @@ class Product(Contender):
     extension: str
     # The statement that brings what is stored up to date, unless writers do that.
     refresh = ""
-    # A product whose writes are slow sits out some rounds.
+    # To save time, a peer takes part in only one of so many rounds of writing.
     round_step = 1
 
     def __init__(self, run: Run, cluster: Cluster, dbname: str = "") -> None:
@@ -167,6 +167,7 @@ class Timescale(Product):
 
     extension = "timescaledb"
     refresh = "CALL refresh_continuous_aggregate('summary', NULL, NULL)"
+    round_step = 2
 
     def __init__(self, run: Run, cluster: Cluster, dbname: str = "") -> None:
         super().__init__(run, cluster, dbname)

@@ -81,7 +81,18 @@ class ServerCpu:
                 if self.of_ended() == ended:
                     return ended + living
 
-    def _children(self) -> list[int]:
+    def titles(self) -> dict[int, str]:
+        """Not every process is in pg_stat_activity."""
+        titles = dict.fromkeys(self._children(), "")
+        for pid in titles:
+            with suppress(FileNotFoundError, ProcessLookupError):
+                titles[pid] = Path(f"/proc/{pid}/cmdline").read_text()
+        return titles
+
+    def _children(self) -> set[int]:
         pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-        self._parents = {pid: self._parents.get(pid) or _stat(pid)[1] for pid in pids}
-        return [pid for pid, parent in self._parents.items() if int(parent) == self.postmaster]
+        known, self._parents = self._parents, {}
+        for pid in pids:
+            with suppress(FileNotFoundError, ProcessLookupError):
+                self._parents[pid] = known.get(pid) or _stat(pid)[1]
+        return {pid for pid, parent in self._parents.items() if int(parent) == self.postmaster}

@@ -23,6 +23,7 @@ def bench(results, *args, **environment):
     )
 
 
+@pytest.mark.timeout(900)
 def test_every_part_completes_and_checks_its_results(bindir, tmp_path):
     ran = bench(tmp_path, "--rows=10000", "--rounds=1")
     assert ran.returncode == 0, ran.stderr
