@@ -38,11 +38,11 @@ class Call(NamedTuple):
 
 
 def call(conn: Connection, points: str, method: str = "sketch") -> Call:
-    """The search is the time between the messages that say it has read, and has searched."""
-    heard: dict[str, float] = {}
+    """The server says how long the search took."""
+    heard: list[str] = []
 
     def listen(notice: Diagnostic) -> None:
-        heard[str(notice.message_primary).split()[0]] = time.perf_counter()
+        heard.append(str(notice.message_primary))
 
     conn.add_notice_handler(listen)
     with conn.transaction():
@@ -54,7 +54,8 @@ def call(conn: Connection, points: str, method: str = "sketch") -> Call:
         )
         whole = time.perf_counter() - start
     conn.remove_notice_handler(listen)
-    return Call(whole, heard["searched"] - heard["read"], pairs)
+    [microseconds] = re.findall(r"search took (\d+) us", "\n".join(heard))
+    return Call(whole, int(microseconds) / 1e6, pairs)
 
 
 def all_pairs(path: Path) -> tuple[float, int]:

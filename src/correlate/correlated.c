@@ -8,6 +8,7 @@
 
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
 #include "correlate/call.h"
 #include "correlate/shortlist.h"
@@ -53,6 +54,16 @@ return_pair(void *arg, const Pair *pair)
 	call_return_row(output->fcinfo, values, nulls);
 }
 
+static void
+return_strongest(Output *output, const Window *window, const Search *search, int k)
+{
+	int count;
+	const Pair *pairs = search_strongest(window, search, k, &count);
+
+	for (int i = 0; i < count; i++)
+		return_pair(output, &pairs[i]);
+}
+
 Datum
 fold_correlated(PG_FUNCTION_ARGS)
 {
@@ -72,32 +83,27 @@ fold_correlated(PG_FUNCTION_ARGS)
 	const Shortlist *shortlist = NULL;
 	const Points *points;
 	const Window *window;
-	const Pair *pairs;
 	Output output;
-	int count;
+	TimestampTz start;
 
 	if (!PG_ARGISNULL(ARG_SKETCHES) && !search.exact)
 		shortlist =
 			shortlist_create(call_statement(fcinfo, ARG_SKETCHES, "sketches"), &search, target);
 	points = points_read(statement, shortlist != NULL ? shortlist_keys(shortlist) : NULL);
-	ereport(DEBUG1,
-			(errmsg_internal("read %d series at %d times", points->nseries, points->ntimes)));
+
+	start = GetCurrentTimestamp();
 	window = window_create(points, 0, points->ntimes);
 	if (shortlist != NULL)
 		shortlist_check(shortlist, points, window);
 
 	output = begin_output(fcinfo, points);
 	if (target == NULL && PG_ARGISNULL(ARG_K))
-	{
 		search_pairs(window, &search, return_pair, &output);
-		PG_RETURN_VOID();
-	}
+	else if (target == NULL || (search.target = points_find_series(points, target)) >= 0)
+		return_strongest(&output, window, &search, k);
 
-	if (target != NULL && (search.target = points_find_series(points, target)) < 0)
-		PG_RETURN_VOID();
-	pairs = search_strongest(window, &search, k, &count);
-	for (int i = 0; i < count; i++)
-		return_pair(&output, &pairs[i]);
+	ereport(DEBUG1, (errmsg_internal("search took " INT64_FORMAT " us once its points were read",
+									 GetCurrentTimestamp() - start)));
 	PG_RETURN_VOID();
 }
 
