@@ -26,6 +26,17 @@
 #include "catalog/role.h"
 #include "compat.h"
 
+#define MAX_APPENDED_ROWS 256
+#define MAX_APPENDED_BYTES ((Size) 64 * 1024)
+
+/* New rows that are yet to be written. */
+typedef struct Appended
+{
+	int count;
+	Size bytes;
+	TupleTableSlot *slots[MAX_APPENDED_ROWS]; /* each is NULL until it is needed */
+} Appended;
+
 /* As it follows a column's name or "::", under the search path of role_enter. */
 char *
 datarel_column_type(Oid type, int32 typmod, Oid collation)
@@ -178,11 +189,64 @@ datarel_fetch_only_row(Relation rel, Snapshot snapshot, TupleTableSlot *slot)
 	return found;
 }
 
+static void
+begin_writing(DataRel *data)
+{
+	MemoryContext caller;
+
+	if (data->estate != NULL)
+		return;
+	caller = MemoryContextSwitchTo(data->context);
+	data->estate = CreateExecutorState();
+	MemoryContextSwitchTo(data->estate->es_query_cxt);
+	data->target = makeNode(ResultRelInfo);
+	InitResultRelInfo(data->target, data->rel, 0, NULL, 0);
+	ExecOpenIndices(data->target, false);
+	data->slot = MakeSingleTupleTableSlot(RelationGetDescr(data->rel), &TTSOpsVirtual);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+index_row(DataRel *data, TupleTableSlot *slot, bool summarizing_only)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(data->estate));
+
+	if (data->target->ri_NumIndices > 0)
+		ExecInsertIndexTuples(data->target, slot, data->estate, false, false, NULL, NIL,
+							  summarizing_only);
+	MemoryContextSwitchTo(caller);
+	ResetPerTupleExprContext(data->estate);
+}
+
+static void
+write_appended(DataRel *data)
+{
+	Appended *appended = data->appended;
+	MemoryContext caller;
+
+	if (appended == NULL || appended->count == 0)
+		return;
+
+	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(data->estate));
+	table_multi_insert(data->rel, appended->slots, appended->count, GetCurrentCommandId(true), 0,
+					   NULL);
+	MemoryContextSwitchTo(caller);
+	for (int i = 0; i < appended->count; i++)
+	{
+		index_row(data, appended->slots[i], false);
+		ExecClearTuple(appended->slots[i]);
+	}
+	appended->count = 0;
+	appended->bytes = 0;
+}
+
 void
 datarel_close(DataRel *data)
 {
+	write_appended(data);
 	if (data->estate != NULL)
 	{
+		ExecResetTupleTable(data->estate->es_tupleTable, false);
 		ExecDropSingleTupleTableSlot(data->slot);
 		ExecCloseIndices(data->target);
 		FreeExecutorState(data->estate);
@@ -191,37 +255,46 @@ datarel_close(DataRel *data)
 	pfree(data);
 }
 
+/*
+ * Add a row by the time of the next other write, or of closing.  A page of such rows takes one lock
+ * and one WAL record.
+ */
+void
+datarel_append(DataRel *data, const Datum *values, const bool *nulls)
+{
+	TupleDesc desc = RelationGetDescr(data->rel);
+	MemoryContext caller;
+	Appended *appended;
+	HeapTuple tuple;
+
+	begin_writing(data);
+	caller = MemoryContextSwitchTo(data->estate->es_query_cxt);
+	if (data->appended == NULL)
+		data->appended = palloc0(sizeof(Appended));
+	appended = data->appended;
+	if (appended->slots[appended->count] == NULL)
+		appended->slots[appended->count] =
+			ExecInitExtraTupleSlot(data->estate, desc, &TTSOpsHeapTuple);
+	tuple = heap_form_tuple(desc, unconstify(Datum *, values), unconstify(bool *, nulls));
+	ExecStoreHeapTuple(tuple, appended->slots[appended->count++], true);
+	MemoryContextSwitchTo(caller);
+
+	appended->bytes += tuple->t_len;
+	if (appended->count == MAX_APPENDED_ROWS || appended->bytes > MAX_APPENDED_BYTES)
+		write_appended(data);
+}
+
 static TupleTableSlot *
 prepare_write(DataRel *data, const Datum *values, const bool *nulls)
 {
-	TupleDesc desc = RelationGetDescr(data->rel);
+	int natts = RelationGetDescr(data->rel)->natts;
 
-	if (data->estate == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(data->context);
-
-		data->estate = CreateExecutorState();
-		MemoryContextSwitchTo(data->estate->es_query_cxt);
-		data->target = makeNode(ResultRelInfo);
-		InitResultRelInfo(data->target, data->rel, 0, NULL, 0);
-		ExecOpenIndices(data->target, false);
-		data->slot = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
-		MemoryContextSwitchTo(caller);
-	}
-
-	ResetPerTupleExprContext(data->estate);
+	begin_writing(data);
+	write_appended(data);
 	ExecClearTuple(data->slot);
-	memcpy(data->slot->tts_values, values, desc->natts * sizeof(Datum));
-	memcpy(data->slot->tts_isnull, nulls, desc->natts * sizeof(bool));
+	memcpy(data->slot->tts_values, values, natts * sizeof(Datum));
+	memcpy(data->slot->tts_isnull, nulls, natts * sizeof(bool));
 	return ExecStoreVirtualTuple(data->slot);
-}
-
-static void
-index_row(DataRel *data, bool summarizing_only)
-{
-	if (data->target->ri_NumIndices > 0)
-		ExecInsertIndexTuples(data->target, data->slot, data->estate, false, false, NULL, NIL,
-							  summarizing_only);
 }
 
 /* Within this transaction, the row appears together with the other changes of "command". */
@@ -229,7 +302,7 @@ void
 datarel_insert(DataRel *data, const Datum *values, const bool *nulls, CommandId command)
 {
 	table_tuple_insert(data->rel, prepare_write(data, values, nulls), command, 0, NULL);
-	index_row(data, false);
+	index_row(data, data->slot, false);
 }
 
 /* Replace the row at "old", or add one if that is NULL. */
@@ -247,11 +320,12 @@ datarel_put(DataRel *data, ItemPointer old, const Datum *values, const bool *nul
 	simple_table_tuple_update(data->rel, old, prepare_write(data, values, nulls), InvalidSnapshot,
 							  &indexes);
 	if (indexes != TU_None)
-		index_row(data, (int) indexes == TU_Summarizing);
+		index_row(data, data->slot, (int) indexes == TU_Summarizing);
 }
 
 void
 datarel_delete(DataRel *data, ItemPointer tid)
 {
+	write_appended(data);
 	simple_table_tuple_delete(data->rel, tid, InvalidSnapshot);
 }

@@ -23,6 +23,7 @@ typedef struct DataRel
 	ResultRelInfo *target;
 	TupleTableSlot *slot;
 	MemoryContext context;
+	struct Appended *appended; /* at the first datarel_append */
 } DataRel;
 
 extern char *datarel_column_type(Oid type, int32 typmod, Oid collation);
@@ -41,6 +42,7 @@ extern void datarel_close(DataRel *data);
 
 extern void datarel_insert(DataRel *data, const Datum *values, const bool *nulls,
 						   CommandId command);
+extern void datarel_append(DataRel *data, const Datum *values, const bool *nulls);
 extern void datarel_put(DataRel *data, ItemPointer old, const Datum *values, const bool *nulls);
 extern void datarel_delete(DataRel *data, ItemPointer tid);
 

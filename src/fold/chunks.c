@@ -14,6 +14,9 @@
 #include "fold/packed.h"
 #include "fold/poll.h"
 
+/* Fewer groups touch so few pages that their order does not matter. */
+#define MIN_SORTED_GROUPS 2000
+
 struct Chunks
 {
 	int kilobytes;
@@ -94,6 +97,28 @@ groups_make_room(GroupSet *set)
 {
 	if (groups_are_full(set))
 		spill(set);
+}
+
+static int
+compare_groups(const void *a, const void *b, void *arg)
+{
+	const GroupSet *set = arg;
+	const DeltaGroup *left = *(DeltaGroup *const *) a;
+	const DeltaGroup *right = *(DeltaGroup *const *) b;
+
+	return keys_compare(set->keys, left->keys, group_nulls(set, left), right->keys,
+						group_nulls(set, right));
+}
+
+/* In the index's order, its pages are each visited once, and new rows lie beside their neighbours.
+ */
+void
+groups_sort(GroupSet *set)
+{
+	if (set->count < MIN_SORTED_GROUPS || groups_have_spilled(set))
+		return;
+	keys_prepare_order(set->keys);
+	qsort_interruptible(set->groups, set->count, sizeof(DeltaGroup *), compare_groups, set);
 }
 
 /* Prepare to read the set, after which nothing can be added. */

@@ -66,6 +66,7 @@ extern void groups_absorb(GroupSet *set, const Datum *values, const bool *nulls)
 
 /* In chunks.c. */
 extern void groups_make_room(GroupSet *set);
+extern void groups_sort(GroupSet *set);
 extern void groups_rewind(GroupSet *set);
 extern bool groups_next_chunk(GroupSet *set);
 

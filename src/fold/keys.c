@@ -9,6 +9,8 @@
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/sortsupport.h"
 #include "utils/typcache.h"
 
 #include "fold/keys.h"
@@ -27,6 +29,7 @@ typedef struct KeyOp
 	HashMethod method;
 	FmgrInfo hash;
 	FmgrInfo equal;
+	SortSupportData order; /* after keys_prepare_order, if the key is indexed */
 } KeyOp;
 
 #define NULL_HASH UINT64CONST(0x5bd1e9955bd1e995)
@@ -146,6 +149,41 @@ keys_equal(const KeyOps *keys, const Datum *a, const bool *a_nulls, const Datum 
 			return false;
 	}
 	return true;
+}
+
+void
+keys_prepare_order(KeyOps *keys)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(keys));
+	ListCell *cell;
+
+	foreach (cell, keys->plan->index_keys)
+	{
+		KeyOp *op = &keys->ops[lfirst_int(cell)];
+
+		op->order = (SortSupportData){.ssup_cxt = CurrentMemoryContext,
+									  .ssup_collation = op->key->collation};
+		PrepareSortSupportFromOrderingOp(op->key->less_op, &op->order);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* In the order of the store's index. */
+int
+keys_compare(const KeyOps *keys, const Datum *a, const bool *a_nulls, const Datum *b,
+			 const bool *b_nulls)
+{
+	ListCell *cell;
+
+	foreach (cell, keys->plan->index_keys)
+	{
+		int i = lfirst_int(cell);
+		int order = ApplySortComparator(a[i], a_nulls[i], b[i], b_nulls[i], &keys->ops[i].order);
+
+		if (order != 0)
+			return order;
+	}
+	return 0;
 }
 
 /*

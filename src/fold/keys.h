@@ -24,6 +24,9 @@ extern void keys_hash_columns(const KeyOps *keys, Column *const *columns, int fr
 							  uint32 *hashes);
 extern bool keys_equal(const KeyOps *keys, const Datum *a, const bool *a_nulls, const Datum *b,
 					   const bool *b_nulls);
+extern void keys_prepare_order(KeyOps *keys);
+extern int keys_compare(const KeyOps *keys, const Datum *a, const bool *a_nulls, const Datum *b,
+						const bool *b_nulls);
 extern Tuplesortstate *keys_sort_begin(const ViewPlan *plan, TupleDesc desc, int hash_column,
 									   int kilobytes, int options);
 

@@ -244,6 +244,8 @@ merge_changes(Merge *merge)
 
 	if (merge->changes->members != NULL)
 		remove_lost_members(merge, merge->changes->members);
+	if (merge->finisher->storing)
+		groups_sort(merge->changes);
 	groups_rewind(merge->changes);
 	while (groups_next_chunk(merge->changes))
 	{

@@ -14,20 +14,16 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
-#include "access/nbtree.h"
-#include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/datarel.h"
 #include "catalog/role.h"
 #include "compat.h"
-#include "fold/keys.h"
+#include "fold/finder.h"
 #include "fold/poll.h"
 #include "fold/store.h"
 #include "fold/unchanged.h"
 #include "query/layout.h"
-
-#define FEW_SEARCHES 8
 
 struct Store
 {
@@ -36,25 +32,15 @@ struct Store
 	Snapshot snapshot;
 	DataRel *data;
 	Spill *spill;
-	KeyOps *keys;
-	TupleTableSlot *slot;
+	Finder *finder;
+	Finder *copy_finder; /* so as not to disturb a row that is in use; NULL until it is needed */
 	int64 growth;
-	int searches;
-	int64 newest; /* no indexed group is in a later bucket */
 	MemoryContext context;
 
 	Outlets *outlets;
 	bool knows_closed;
 	SpanSet closed;	 /* rows of these buckets are written closed */
 	HTAB *unchanged; /* in a build, the rows that it has found to be right */
-
-	Relation index; /* each is NULL if the view has no use for it */
-	IndexScanDesc index_scan;
-	ScanKey index_keys;
-	Relation overflow;
-	IndexScanDesc overflow_scan;
-
-	Store *copy_finder; /* has scans of its own, so as not to disturb a row that is in use */
 };
 
 char *
@@ -112,35 +98,15 @@ store_open(const View *view, Snapshot snapshot, LOCKMODE lockmode)
 {
 	const ViewPlan *plan = view->plan;
 	Store *store = palloc0(sizeof(Store));
-	int nkeys = list_length(plan->index_keys);
 
 	store->view = view;
 	store->plan = plan;
 	store->snapshot = snapshot;
 	store->context = CurrentMemoryContext;
-	store->newest = PG_INT64_MAX;
 	store->data = datarel_open(PART_STORE, view->id, lockmode);
 	layout_check(plan, store->data->rel, plan->store_desc->natts);
 	store->spill = spill_open(view, snapshot, lockmode);
-	store->keys = keys_prepare(plan);
-	store->slot = table_slot_create(store->data->rel, NULL);
-
-	if (nkeys > 0)
-	{
-		nkeys += plan->copies_column >= 0;
-		store->index = datarel_open_index(part_name(PART_STORE_BY_BUCKET, view->id));
-		store->index_scan =
-			index_beginscan(store->data->rel, store->index, snapshot, NULL, nkeys, 0);
-		store->index_keys = palloc(nkeys * sizeof(ScanKeyData));
-		for (int i = 0; i < nkeys; i++)
-			datarel_index_key(&store->index_keys[i], store->index, i, BTEqualStrategyNumber, 0);
-	}
-	if (plan->overflow_column >= 0)
-	{
-		store->overflow = datarel_open_index(part_name(PART_STORE_OVERFLOW, view->id));
-		store->overflow_scan =
-			index_beginscan(store->data->rel, store->overflow, snapshot, NULL, 1, 0);
-	}
+	store->finder = finder_open(view, store->data->rel, snapshot);
 	return store;
 }
 
@@ -164,18 +130,8 @@ int64
 store_close(Store *store)
 {
 	if (store->copy_finder != NULL)
-		store_close(store->copy_finder);
-	ExecDropSingleTupleTableSlot(store->slot);
-	if (store->index != NULL)
-	{
-		index_endscan(store->index_scan);
-		index_close(store->index, NoLock);
-	}
-	if (store->overflow != NULL)
-	{
-		index_endscan(store->overflow_scan);
-		index_close(store->overflow, NoLock);
-	}
+		finder_close(store->copy_finder);
+	finder_close(store->finder);
 	if (store->spill != NULL)
 		spill_close(store->spill);
 	datarel_close(store->data);
@@ -190,194 +146,37 @@ store_spill(const Store *store)
 	return store->spill;
 }
 
-/* Which of its equal rows this is, counted from 1. */
-static int64
-copy_number(const ViewPlan *plan, const Datum *values)
-{
-	return plan->copies_column >= 0 ? Max(-DatumGetInt64(values[plan->copies_column]), 1) : 1;
-}
-
-static Datum
-overflow_hash(const Store *store, const Datum *keys, const bool *nulls, int64 copy)
-{
-	return Int32GetDatum((int32) (keys_hash(store->keys, keys, nulls) + (uint32) (copy - 1)));
-}
-
-/* Backward, since the last of a group's versions is mostly the one that is visible. */
-static bool
-fetch_match(Store *store, IndexScanDesc scan, const Datum *keys, const bool *nulls, int64 copy)
-{
-	TupleTableSlot *slot = store->slot;
-
-	while (index_getnext_slot(scan, BackwardScanDirection, slot))
-	{
-		slot_getallattrs(slot);
-		if (copy_number(store->plan, slot->tts_values) == copy &&
-			keys_equal(store->keys, slot->tts_values, slot->tts_isnull, keys, nulls))
-			return true;
-	}
-	return false;
-}
-
-static int64
-newest_indexed_bucket(Store *store)
-{
-	IndexScanDesc scan =
-		index_beginscan(store->data->rel, store->index, store->snapshot, NULL, 0, 0);
-	int64 newest = PG_INT64_MIN;
-
-	index_rescan(scan, NULL, 0, NULL, 0);
-	if (index_getnext_slot(scan, BackwardScanDirection, store->slot))
-	{
-		slot_getallattrs(store->slot);
-		newest = plan_position(store->plan, store->slot->tts_values, store->slot->tts_isnull);
-	}
-	index_endscan(scan);
-	return newest;
-}
-
-/* Most new groups are of new buckets, and those need not be searched for. */
-static bool
-may_be_indexed(Store *store, const Datum *keys, const bool *nulls)
-{
-	if (store->plan->timeline != NULL && store->searches < FEW_SEARCHES &&
-		++store->searches == FEW_SEARCHES)
-		store->newest = newest_indexed_bucket(store);
-	return store->index != NULL && plan_position(store->plan, keys, nulls) <= store->newest;
-}
-
-static TupleTableSlot *
-search(Store *store, const Datum *keys, const bool *nulls, int64 copy)
-{
-	int nkeys = list_length(store->plan->index_keys);
-	ListCell *cell;
-
-	if (store->plan->nkeys == 0)
-	{
-		if (!datarel_fetch_only_row(store->data->rel, store->snapshot, store->slot))
-			return NULL;
-		slot_getallattrs(store->slot);
-		return store->slot;
-	}
-
-	if (may_be_indexed(store, keys, nulls))
-	{
-		foreach (cell, store->plan->index_keys)
-		{
-			ScanKey key = &store->index_keys[foreach_current_index(cell)];
-
-			key->sk_argument = keys[lfirst_int(cell)];
-			key->sk_flags = nulls[lfirst_int(cell)] ? SK_ISNULL | SK_SEARCHNULL : 0;
-		}
-		if (store->plan->copies_column >= 0)
-		{
-			ScanKeyInit(&store->index_keys[nkeys], (AttrNumber) (nkeys + 1),
-						copy > 1 ? BTEqualStrategyNumber : BTGreaterStrategyNumber,
-						copy > 1 ? F_INT8EQ : F_INT8GT, Int64GetDatum(copy > 1 ? -copy : 0));
-			nkeys++;
-		}
-		index_rescan(store->index_scan, store->index_keys, nkeys, NULL, 0);
-		if (fetch_match(store, store->index_scan, keys, nulls, copy))
-			return store->slot;
-	}
-
-	/* Equal keys can differ in length, so the length of these does not say where to look. */
-	if (store->overflow != NULL)
-	{
-		ScanKeyData key;
-
-		ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT4EQ,
-					overflow_hash(store, keys, nulls, copy));
-		index_rescan(store->overflow_scan, &key, 1, NULL, 0);
-		if (fetch_match(store, store->overflow_scan, keys, nulls, copy))
-			return store->slot;
-	}
-	return NULL;
-}
-
 static TupleTableSlot *
 find_copy(Store *store, const Datum *keys, const bool *nulls, int64 copy)
 {
-	/* Scans allocate as they go, and expect that memory to last as long as they do. */
-	MemoryContext caller = MemoryContextSwitchTo(store->context);
-	TupleTableSlot *found;
+	if (store->copy_finder == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(store->context);
 
-	if (copy > 1 && store->copy_finder == NULL)
-		store->copy_finder = store_open(store->view, store->snapshot, NoLock);
-	found = search(copy > 1 ? store->copy_finder : store, keys, nulls, copy);
-	MemoryContextSwitchTo(caller);
-	return found;
+		store->copy_finder = finder_open(store->view, store->data->rel, store->snapshot);
+		MemoryContextSwitchTo(caller);
+	}
+	return finder_find(store->copy_finder, keys, nulls, copy);
 }
 
 /* NULL if the group is not stored.  The slot is good until the next call. */
 TupleTableSlot *
 store_find(Store *store, const Datum *keys, const bool *nulls)
 {
-	return find_copy(store, keys, nulls, 1);
-}
-
-static void
-visit_slot(Store *store, Span buckets, StoreVisitor visitor, void *arg)
-{
-	int64 position;
-
-	fold_poll();
-	slot_getallattrs(store->slot);
-	position = plan_position(store->plan, store->slot->tts_values, store->slot->tts_isnull);
-	if (position >= buckets.low && position <= buckets.high &&
-		copy_number(store->plan, store->slot->tts_values) == 1)
-		visitor(store->slot, arg);
-}
-
-static void
-visit_index(Store *store, Relation index, ScanKey keys, int nkeys, Span buckets,
-			StoreVisitor visitor, void *arg)
-{
-	IndexScanDesc scan = index_beginscan(store->data->rel, index, store->snapshot, NULL, nkeys, 0);
-
-	index_rescan(scan, keys, nkeys, NULL, 0);
-	while (index_getnext_slot(scan, ForwardScanDirection, store->slot))
-		visit_slot(store, buckets, visitor, arg);
-	index_endscan(scan);
+	return finder_find(store->finder, keys, nulls, 1);
 }
 
 /* Visit the groups of some buckets, in no particular order. */
 void
 store_visit(Store *store, Span buckets, StoreVisitor visitor, void *arg)
 {
-	const Timeline *timeline = store->plan->timeline;
-	ScanKeyData keys[2];
-
-	if (timeline == NULL || span_is_all(buckets))
-	{
-		TableScanDesc scan = table_beginscan(store->data->rel, store->snapshot, 0, NULL);
-
-		while (table_scan_getnextslot(scan, ForwardScanDirection, store->slot))
-			visit_slot(store, buckets, visitor, arg);
-		table_endscan(scan);
-		return;
-	}
-
-	datarel_index_key(&keys[0], store->index, 0, BTGreaterEqualStrategyNumber,
-					  position_value(buckets.low, timeline->key_type));
-	datarel_index_key(&keys[1], store->index, 0, BTLessEqualStrategyNumber,
-					  position_value(buckets.high, timeline->key_type));
-	visit_index(store, store->index, keys, 2, buckets, visitor, arg);
-
-	if (buckets.high == POSITION_OF_NULL)
-	{
-		keys[0].sk_flags = SK_ISNULL | SK_SEARCHNULL;
-		visit_index(store, store->index, keys, 1, buckets, visitor, arg);
-	}
-	if (store->overflow != NULL)
-		visit_index(store, store->overflow, NULL, 0, buckets, visitor, arg);
+	finder_visit(store->finder, buckets, visitor, arg);
 }
 
 void
 store_visit_overflow(Store *store, StoreVisitor visitor, void *arg)
 {
-	if (store->overflow != NULL)
-		visit_index(store, store->overflow, NULL, 0, SPAN_ALL, visitor, arg);
+	finder_visit_overflow(store->finder, visitor, arg);
 }
 
 static bool
@@ -462,8 +261,7 @@ put_row(Store *store, TupleTableSlot *stored, const Row *row)
 	{
 		row->nulls[overflow] = fits_index(store->plan, row);
 		if (!row->nulls[overflow])
-			row->values[overflow] = overflow_hash(store, row->values, row->nulls,
-												  copy_number(store->plan, row->values));
+			row->values[overflow] = finder_overflow_hash(store->finder, row);
 	}
 
 	if (stored != NULL && row_is_unchanged(store->plan, stored, row))
@@ -472,9 +270,13 @@ put_row(Store *store, TupleTableSlot *stored, const Row *row)
 			places_add(store->unchanged, &stored->tts_tid);
 		return;
 	}
-	if (stored != NULL)
-		row_keep_toasted(stored, row);
-	datarel_put(store->data, stored != NULL ? &stored->tts_tid : NULL, row->values, row->nulls);
+	if (stored == NULL)
+	{
+		datarel_append(store->data, row->values, row->nulls);
+		return;
+	}
+	row_keep_toasted(stored, row);
+	datarel_put(store->data, &stored->tts_tid, row->values, row->nulls);
 }
 
 /* Add or remove the rows after the first. */

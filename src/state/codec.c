@@ -152,34 +152,50 @@ codec_read_bytes(Reader *reader, size_t *length)
 	return (const char *) reader->data + reader->offset - *length;
 }
 
-static inline uint8
-byte_at(const Big *value, uint32 i)
+/* Write the digits' bytes from "first" on, and perhaps a digit's worth of others after them. */
+static void
+copy_bytes(uint8 *bytes, const Big *value, int first)
 {
-	return (uint8) (value->digits[i / DIGIT_BYTES] >> 8 * (i % DIGIT_BYTES));
+	for (int i = first / DIGIT_BYTES, skipped = first % DIGIT_BYTES; i < value->count;
+		 i++, skipped = 0)
+	{
+		uint64 digit = value->digits[i] >> 8 * skipped;
+
+#ifdef WORDS_BIGENDIAN
+		digit = __builtin_bswap64(digit);
+#endif
+		memcpy(bytes, &digit, sizeof(digit));
+		bytes += DIGIT_BYTES - skipped;
+	}
 }
 
 void
 codec_write_big(Writer *writer, const Big *value, TermRange range)
 {
-	bool has_exponent = range.low < 0 && value->sign != 0;
 	int first = 0;
-	int end = value->count * DIGIT_BYTES;
-	uint8 *bytes;
+	int length;
 
-	Assert(has_exponent || value->low == 0);
-	while (end > 0 && byte_at(value, end - 1) == 0)
-		end--;
-	while (has_exponent && byte_at(value, first) == 0)
-		first++;
+	if (value->sign == 0)
+	{
+		codec_write_signed(writer, 0);
+		return;
+	}
 
-	codec_write_signed(writer, (int64) value->sign * (end - first));
-	if (has_exponent)
+	Assert(range.low < 0 || value->low == 0);
+	if (range.low < 0)
+	{
+		while (value->digits[first] == 0)
+			first++;
+		first = first * DIGIT_BYTES + __builtin_ctzll(value->digits[first]) / 8;
+	}
+	length = value->count * DIGIT_BYTES + 1 - __builtin_clzll(value->digits[value->count - 1]) / 8 -
+			 first;
+
+	codec_write_signed(writer, (int64) value->sign * length);
+	if (range.low < 0)
 		codec_write_signed(writer, value->low * DIGIT_BYTES + first);
-
-	bytes = make_room(writer, end - first);
-	for (int i = first; i < end; i++)
-		*bytes++ = byte_at(value, i);
-	writer->length += end - first;
+	copy_bytes(make_room(writer, length + sizeof(uint64)), value, first);
+	writer->length += length;
 }
 
 void
