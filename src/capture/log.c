@@ -68,6 +68,9 @@ struct LogScan
 	int probe; /* into bookmark->running; one past its end is all from xmax on */
 
 	Snapshot until; /* if set, consumed entries are read too, of the writers that it sees */
+
+	PageChooser chooser; /* NULL to read all */
+	void *chooser_arg;
 };
 
 void
@@ -141,13 +144,21 @@ was_committed(TupleTableSlot *slot, Snapshot snapshot)
 static bool
 fetch(LogScan *scan)
 {
-	do
+	ItemPointer tid;
+
+	/* Rows are never updated, so an index entry leads to only one. */
+	while ((tid = index_getnext_tid(scan->scan, ForwardScanDirection)) != NULL)
 	{
-		if (!index_getnext_slot(scan->scan, ForwardScanDirection, scan->slot))
-			return false;
-	} while (scan->until != NULL && !was_committed(scan->slot, scan->until));
-	slot_getallattrs(scan->slot);
-	return true;
+		if ((scan->chooser == NULL ||
+			 scan->chooser(ItemPointerGetBlockNumber(tid), scan->chooser_arg)) &&
+			index_fetch_heap(scan->scan, scan->slot) &&
+			(scan->until == NULL || was_committed(scan->slot, scan->until)))
+		{
+			slot_getallattrs(scan->slot);
+			return true;
+		}
+	}
+	return false;
 }
 
 static void
@@ -197,6 +208,14 @@ LogScan *
 log_scan_begin(int log, Snapshot snapshot)
 {
 	return scan_begin(log, snapshot, AccessShareLock);
+}
+
+/* Ask about each entry's page, visible or not, and pass over the entry unless it is chosen. */
+void
+log_scan_choose_pages(LogScan *scan, PageChooser chooser, void *arg)
+{
+	scan->chooser = chooser;
+	scan->chooser_arg = arg;
 }
 
 bool

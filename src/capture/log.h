@@ -6,6 +6,7 @@
 #define FOLD_LOG_H
 
 #include "datatype/timestamp.h"
+#include "storage/block.h"
 #include "utils/snapshot.h"
 
 typedef struct LogEntry
@@ -31,12 +32,14 @@ typedef struct LogBacklog
 } LogBacklog;
 
 typedef struct LogScan LogScan;
+typedef bool (*PageChooser)(BlockNumber page, void *arg);
 
 extern void log_create(int log, Oid source);
 extern void log_append(int log, CommandId command, int sign, int rows, bytea *batch);
 
 extern LogScan *log_scan_begin(int log, Snapshot snapshot);
 extern LogScan *log_scan_since(int log, Snapshot since, Snapshot snapshot);
+extern void log_scan_choose_pages(LogScan *scan, PageChooser chooser, void *arg);
 extern bool log_scan_next(LogScan *scan, LogEntry *entry);
 extern bytea *log_scan_batch(LogScan *scan);
 extern void log_scan_end(LogScan *scan);

@@ -26,6 +26,7 @@ typedef struct Changes
 	List *logs;		/* those that have entries */
 	List *views;	/* of ViewChanges; any other view has none */
 	InputAccess access;
+	bool parallel; /* may workers help?  Not together with "since" */
 
 	/* If not NULL, these stand for the logs' entries.  They have the columns of this partition. */
 	SignedRows *given;

@@ -2,21 +2,18 @@
  * delta.c
  *	  Changes of a view's sources in, changes of its groups out.
  *
- * Where the input is just a table, the log's batches go through the pipeline as they are.
+ * Where the input is just a table, the log's batches go through the pipeline as they are (drain.c).
  * Any other input's changes come row by row, and are gathered into batches first.
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "executor/executor.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 
-#include "capture/log.h"
 #include "fold/delta.h"
+#include "fold/drain.h"
 #include "fold/pipeline.h"
-#include "fold/poll.h"
 #include "query/exprs.h"
 #include "query/reach.h"
 
@@ -31,14 +28,15 @@ typedef struct Gatherer
 	Size bytes;
 } Gatherer;
 
-typedef struct Gathering
+struct Gathering
 {
 	GroupSet *set;
+	int batch_rows;
 	MemoryContext context;
 	Gatherer added;
 	Gatherer removed;
 	DeltaTotals totals;
-} Gathering;
+};
 
 /* The times that a source's changed rows have. */
 typedef struct TimeRange
@@ -47,52 +45,6 @@ typedef struct TimeRange
 	Span times;
 	bool nulls;
 } TimeRange;
-
-static TupleDesc
-table_desc(const Source *source)
-{
-	Relation table = table_open(source->relid, NoLock);
-	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(table));
-
-	table_close(table, NoLock);
-	return desc;
-}
-
-static InputBatch *
-create_batch(const ViewPlan *plan)
-{
-	return plan->table != NULL
-			   ? input_batch_create(table_desc(plan->table), plan->table->columns, false)
-			   : input_batch_create(ExecTypeFromExprList(plan->fields), NULL, true);
-}
-
-static DeltaTotals
-collect_log(const Source *table, const Changes *changes, GroupSet *set)
-{
-	InputBatch *batch = create_batch(set->plan);
-	Pipeline *pipeline = pipeline_create(set, batch);
-	LogScan *scan = log_scan_since(table->log, changes->since, changes->snapshot);
-	DeltaTotals totals = {0};
-	LogEntry entry;
-
-	while (log_scan_next(scan, &entry))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(batch->memory);
-		bytea *packed = log_scan_batch(scan);
-
-		fold_poll();
-		for (int i = 0; i < batch->ncolumns; i++)
-			batch_read(packed, entry.rows, batch->attributes[i], batch->columns[i]);
-		MemoryContextSwitchTo(caller);
-
-		pipeline_run(pipeline, entry.rows, entry.sign);
-		totals.rows += entry.rows;
-		totals.removals |= entry.sign < 0;
-	}
-	log_scan_end(scan);
-	pipeline_end(pipeline);
-	return totals;
-}
 
 static void
 flush_rows(Gathering *gathering, Gatherer *gatherer)
@@ -129,8 +81,9 @@ keep_value(Gatherer *gatherer, Form_pg_attribute attribute, Datum value)
 	return value;
 }
 
-static void
-gather_row(const Datum *values, const bool *nulls, int sign, void *arg)
+/* A RowSink, for rows that have input_batch_fields. */
+void
+gathering_put(const Datum *values, const bool *nulls, int sign, void *arg)
 {
 	Gathering *gathering = arg;
 	Gatherer *gatherer = sign > 0 ? &gathering->added : &gathering->removed;
@@ -139,7 +92,7 @@ gather_row(const Datum *values, const bool *nulls, int sign, void *arg)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(gathering->context);
 
-		gatherer->batch = create_batch(gathering->set->plan);
+		gatherer->batch = input_batch_create(gathering->set->plan);
 		gatherer->pipeline = pipeline_create(gathering->set, gatherer->batch);
 		MemoryContextSwitchTo(caller);
 	}
@@ -158,7 +111,7 @@ gather_row(const Datum *values, const bool *nulls, int sign, void *arg)
 			column->values[gatherer->rows] =
 				attribute->attbyval ? values[i] : keep_value(gatherer, attribute, values[i]);
 	}
-	if (++gatherer->rows == BATCH_MAX_ROWS || gatherer->bytes > MAX_BATCH_BYTES)
+	if (++gatherer->rows == gathering->batch_rows || gatherer->bytes > MAX_BATCH_BYTES)
 		flush_rows(gathering, gatherer);
 }
 
@@ -170,21 +123,33 @@ end_gatherer(Gathering *gathering, Gatherer *gatherer)
 		pipeline_end(gatherer->pipeline);
 }
 
+/* It lasts as long as the current memory context. */
+Gathering *
+gathering_begin(GroupSet *set, int batch_rows)
+{
+	Gathering *gathering = palloc(sizeof(Gathering));
+
+	*gathering = (Gathering){set, batch_rows, CurrentMemoryContext};
+	return gathering;
+}
+
+DeltaTotals
+gathering_end(Gathering *gathering)
+{
+	end_gatherer(gathering, &gathering->added);
+	end_gatherer(gathering, &gathering->removed);
+	return gathering->totals;
+}
+
 static DeltaTotals
 collect_rows(const Changes *changes, GroupSet *set)
 {
 	const ViewPlan *plan = set->plan;
-	Gathering gathering = {set, CurrentMemoryContext};
-	List *fields = plan->fields;
-	int column = -1;
+	Gathering *gathering = gathering_begin(set, BATCH_MAX_ROWS);
 
-	while (plan->table != NULL && (column = bms_next_member(plan->table->columns, column)) >= 0)
-		fields = lappend(fields, column_var(1, table_desc(plan->table), column - 1));
-
-	changes_of_input(changes, plan->input, plan->owner, fields, NIL, gather_row, &gathering);
-	end_gatherer(&gathering, &gathering.added);
-	end_gatherer(&gathering, &gathering.removed);
-	return gathering.totals;
+	changes_of_input(changes, plan->input, plan->owner, input_batch_fields(plan), NIL,
+					 gathering_put, gathering);
+	return gathering_end(gathering);
 }
 
 /* Add to the set what the changes mean for its view.  Call it as the view's owner. */
@@ -195,7 +160,7 @@ delta_collect(const Changes *changes, GroupSet *set)
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold delta", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	const Source *table = set->plan->table;
-	DeltaTotals totals = table != NULL && changes->given == NULL ? collect_log(table, changes, set)
+	DeltaTotals totals = table != NULL && changes->given == NULL ? drain_log(changes, set)
 																 : collect_rows(changes, set);
 
 	MemoryContextSwitchTo(caller);

@@ -11,10 +11,17 @@
 typedef struct DeltaTotals
 {
 	int64 rows;
-	bool removals;
+	bool removals; /* may any have been removed? */
 } DeltaTotals;
 
 extern DeltaTotals delta_collect(const Changes *changes, GroupSet *set);
 extern SpanSet delta_spare_buckets(const Changes *changes, const ViewPlan *plan, SpanSet trusted);
+
+/* Adds rows to a set one by one. */
+typedef struct Gathering Gathering;
+
+extern Gathering *gathering_begin(GroupSet *set, int batch_rows);
+extern void gathering_put(const Datum *values, const bool *nulls, int sign, void *arg);
+extern DeltaTotals gathering_end(Gathering *gathering);
 
 #endif

@@ -8,12 +8,15 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/expandeddatum.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "fold/pipeline.h"
+#include "fold/poll.h"
 #include "query/exprs.h"
 #include "series/bucket.h"
 
@@ -94,23 +97,53 @@ add_derived(Pipeline *pipeline, Expr *expr)
 	return derived->column;
 }
 
-/* With all of the row's columns, or just the given ones. */
+static TupleDesc
+input_desc(const ViewPlan *plan)
+{
+	Relation table;
+	TupleDesc desc;
+
+	if (plan->table == NULL)
+		return ExecTypeFromExprList(plan->fields);
+	table = table_open(plan->table->relid, NoLock);
+	desc = CreateTupleDescCopy(RelationGetDescr(table));
+	table_close(table, NoLock);
+	return desc;
+}
+
+/* With the columns that the view uses. */
 InputBatch *
-input_batch_create(TupleDesc desc, const Bitmapset *columns, bool all)
+input_batch_create(const ViewPlan *plan)
 {
 	InputBatch *batch = palloc0(sizeof(InputBatch));
+	TupleDesc desc = input_desc(plan);
 
 	batch->desc = desc;
 	batch->attributes = palloc(desc->natts * sizeof(Form_pg_attribute));
 	batch->columns = palloc(desc->natts * sizeof(Column *));
 	for (int i = 0; i < desc->natts; i++)
 	{
-		if (!all && !bms_is_member(i + 1, columns))
+		if (plan->table != NULL && !bms_is_member(i + 1, plan->table->columns))
 			continue;
 		batch->attributes[batch->ncolumns] = TupleDescAttr(desc, i);
 		batch->columns[batch->ncolumns++] = column_create();
 	}
 	return batch;
+}
+
+/* Those columns, as expressions over the input. */
+List *
+input_batch_fields(const ViewPlan *plan)
+{
+	List *fields = NIL;
+	TupleDesc desc;
+
+	if (plan->table == NULL)
+		return plan->fields;
+	desc = input_desc(plan);
+	for (int column = -1; (column = bms_next_member(plan->table->columns, column)) >= 0;)
+		fields = lappend(fields, column_var(1, desc, column - 1));
+	return fields;
 }
 
 static Column *
@@ -172,9 +205,11 @@ pipeline_create(GroupSet *set, InputBatch *batch)
 	return pipeline;
 }
 
+/* For an expression, which can take any time at all. */
 static void
 load_row(Pipeline *pipeline, int row)
 {
+	fold_poll();
 	for (int i = 0; i < pipeline->batch->ncolumns; i++)
 	{
 		int position = pipeline->batch->attributes[i]->attnum - 1;

@@ -19,7 +19,8 @@ typedef struct InputBatch
 
 typedef struct Pipeline Pipeline;
 
-extern InputBatch *input_batch_create(TupleDesc desc, const Bitmapset *columns, bool all);
+extern InputBatch *input_batch_create(const ViewPlan *plan);
+extern List *input_batch_fields(const ViewPlan *plan);
 
 extern Pipeline *pipeline_create(GroupSet *set, InputBatch *batch);
 extern void pipeline_run(Pipeline *pipeline, int rows, int sign);

@@ -16,6 +16,7 @@
 
 #include "compat.h"
 #include "fold/history.h"
+#include "fold/intake.h"
 #include "fold/poll.h"
 #include "fold/recompute.h"
 #include "query/reach.h"
@@ -34,7 +35,7 @@ typedef struct Merger
 {
 	Recompute *job;
 	MemoryContext context;
-	GroupSet *merged; /* where the source's groups meet history, if those buckets have any */
+	GroupSet *merged; /* NULL if a query's groups can be finished as they come */
 } Merger;
 
 static bool
@@ -65,21 +66,26 @@ receiver_create(void (*receive)(TupleTableSlot *slot, void *arg), void *arg)
 	return &receiver->dest;
 }
 
+/* It needs an active snapshot. */
+PlannedStmt *
+recompute_plan(Query *query)
+{
+	PlannedStmt *statement =
+		pg_plan_query(linitial_node(Query, QueryRewrite(query)), query_text, 0, NULL);
+
+	/* The time goes into calls of our states, which compiling would not shorten. */
+	statement->jitFlags = PGJIT_NONE;
+	return statement;
+}
+
 void
 recompute_run(Query *query, Snapshot snapshot, QueryEnvironment *environment,
 			  void (*receive)(TupleTableSlot *slot, void *arg), void *arg)
 {
-	PlannedStmt *statement;
 	QueryDesc *desc;
 
 	PushActiveSnapshot(snapshot);
-
-	statement = pg_plan_query(linitial_node(Query, QueryRewrite(query)), query_text, 0, NULL);
-
-	/* The time goes into calls of our states, which compiling would not shorten. */
-	statement->jitFlags = PGJIT_NONE;
-
-	desc = CreateQueryDesc(statement, query_text, GetActiveSnapshot(), InvalidSnapshot,
+	desc = CreateQueryDesc(recompute_plan(query), query_text, GetActiveSnapshot(), InvalidSnapshot,
 						   receiver_create(receive, arg), NULL, environment, 0);
 	ExecutorStart(desc, 0);
 	ExecutorRun(desc, ForwardScanDirection, 0);
@@ -129,11 +135,9 @@ receive_group(TupleTableSlot *slot, void *arg)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-receive_states(const Datum *values, const bool *nulls, void *arg)
+static GroupSet *
+merged_groups(Merger *merger)
 {
-	Merger *merger = arg;
-
 	if (merger->merged == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(merger->context);
@@ -141,12 +145,20 @@ receive_states(const Datum *values, const bool *nulls, void *arg)
 		merger->merged = groups_create(merger->job->finisher->plan, maintenance_work_mem, false);
 		MemoryContextSwitchTo(caller);
 	}
-	groups_absorb(merger->merged, values, nulls);
+	return merger->merged;
+}
+
+static void
+receive_states(const Datum *values, const bool *nulls, void *merger)
+{
+	groups_absorb(merged_groups(merger), values, nulls);
 }
 
 static void
 finish_merged(Recompute *job, GroupSet *merged)
 {
+	if (job->finisher->storing)
+		groups_sort(merged);
 	groups_rewind(merged);
 	while (groups_next_chunk(merged))
 	{
@@ -221,6 +233,8 @@ recompute_groups(Recompute *job)
 
 	if (job->draft != NULL)
 		draft_visit(job->draft, receive_states, &merger);
+	else if (job->finisher->storing && job->wanted == NULL && intake_suits(plan))
+		intake_rows(merged_groups(&merger), job->buckets, job->snapshot);
 	else
 		recompute_run(
 			source_groups_query(plan, job->access, list_concat(conditions, job->conditions)),

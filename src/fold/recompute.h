@@ -33,6 +33,7 @@ extern void recompute_check_snapshot(const ViewPlan *plan, Snapshot snapshot, Sp
 
 extern bool recompute_owns(const EState *estate);
 extern DestReceiver *receiver_create(void (*receive)(TupleTableSlot *slot, void *arg), void *arg);
+extern PlannedStmt *recompute_plan(Query *query);
 extern void recompute_run(Query *query, Snapshot snapshot, QueryEnvironment *environment,
 						  void (*receive)(TupleTableSlot *slot, void *arg), void *arg);
 

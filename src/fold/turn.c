@@ -270,7 +270,7 @@ gather_news(Turn *turn)
 				list_intersection_int(view_logs(turn->id), turn->changes.logs) != NIL;
 	ListCell *cell;
 
-	turn->changes.access.stored = true;
+	turn->changes.access.stored = turn->changes.parallel = true;
 	foreach (cell, turn->lowers)
 	{
 		const Turn *lower = lfirst(cell);

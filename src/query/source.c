@@ -48,6 +48,20 @@ compare_column(Var *column, int16 strategy, int64 position)
 						 InvalidOid);
 }
 
+/* The ends of the range of int64 stand for no limit. */
+Expr *
+source_in_times(const ViewPlan *plan, Span times)
+{
+	Var *column = plan->timeline->column;
+	List *edges = NIL;
+
+	if (times.low != PG_INT64_MIN)
+		edges = lappend(edges, compare_column(column, BTGreaterEqualStrategyNumber, times.low));
+	if (times.high != PG_INT64_MAX)
+		edges = lappend(edges, compare_column(column, BTLessEqualStrategyNumber, times.high));
+	return make_ands_explicit(edges);
+}
+
 /* Ranges of the time column, which indexes and partition pruning can use. */
 Expr *
 source_in_buckets(const ViewPlan *plan, SpanSet buckets)
@@ -61,18 +75,7 @@ source_in_buckets(const ViewPlan *plan, SpanSet buckets)
 
 	values = timeline_values(timeline, spans_coarsen(buckets, MAX_RANGES));
 	for (int i = 0; i < values.count; i++)
-	{
-		Span span = values.spans[i];
-		List *edges = NIL;
-
-		if (span.low != PG_INT64_MIN)
-			edges = lappend(
-				edges, compare_column(timeline->column, BTGreaterEqualStrategyNumber, span.low));
-		if (span.high != PG_INT64_MAX)
-			edges = lappend(edges,
-							compare_column(timeline->column, BTLessEqualStrategyNumber, span.high));
-		ranges = lappend(ranges, make_ands_explicit(edges));
-	}
+		ranges = lappend(ranges, source_in_times(plan, values.spans[i]));
 	if (spans_contain(buckets, POSITION_OF_NULL))
 		ranges = lappend(ranges, null_test((Expr *) timeline->column, IS_NULL));
 	return any_of(ranges);
@@ -274,12 +277,9 @@ add_computed(Query *query, const ViewPlan *plan)
 	query->hasWindowFuncs = plan->windows != NIL;
 }
 
-/*
- * Its columns are the keys, the states, and what the server computes besides.  A state that follows
- * from a bag is left NULL.
- */
+/* The input's rows that pass WHERE and the conditions, with no columns yet. */
 Query *
-source_groups_query(const ViewPlan *plan, const InputAccess *access, List *conditions)
+source_rows_query(const ViewPlan *plan, const InputAccess *access, List *conditions)
 {
 	Query *query = input_select(plan->input, plan->owner, access, plan->fields, NIL);
 
@@ -294,6 +294,17 @@ source_groups_query(const ViewPlan *plan, const InputAccess *access, List *condi
 	if (plan->table == NULL || get_rel_relkind(plan->table->relid) == RELKIND_PARTITIONED_TABLE)
 		conditions = hide_not_null(conditions);
 	select_where(query, conditions);
+	return query;
+}
+
+/*
+ * Its columns are the keys, the states, and what the server computes besides.  A state that follows
+ * from a bag is left NULL.
+ */
+Query *
+source_groups_query(const ViewPlan *plan, const InputAccess *access, List *conditions)
+{
+	Query *query = source_rows_query(plan, access, conditions);
 
 	for (int i = 0; i < plan->nkeys; i++)
 		select_target(&query->targetList, plan->keys[i].expr);
