@@ -147,10 +147,10 @@ count_row(TupleTableSlot *stored, void *count)
 
 /* Make the store's "buckets" what the job returns. */
 static void
-fill_store(const View *view, Recompute *job, SpanSet buckets, bool afresh, Outlets *outlets,
+fill_store(const View *view, Recompute job, SpanSet buckets, bool afresh, Outlets *outlets,
 		   ViewStatus *status)
 {
-	Store *store = store_open_to_write(view, job->snapshot, outlets, true);
+	Store *store = store_open_to_write(view, job.snapshot, outlets, true);
 	Builder builder = {store, finisher_create(view->plan, store_spill(store), true), status};
 
 	/* A restore can empty the store and the status at different times. */
@@ -160,11 +160,11 @@ fill_store(const View *view, Recompute *job, SpanSet buckets, bool afresh, Outle
 		store_visit(store, SPAN_ALL, count_row, &status->stored_groups);
 	}
 
-	job->finisher = builder.finisher;
-	job->receive = store_row;
-	job->arg = &builder;
-	if (job->buckets.count > 0)
-		recompute_groups(job);
+	job.finisher = builder.finisher;
+	job.receive = store_row;
+	job.arg = &builder;
+	if (job.buckets.count > 0)
+		recompute_groups(&job);
 	for (int i = 0; i < buckets.count; i++)
 		store_visit(store, buckets.spans[i], sweep_row, store);
 	status->stored_groups += store_close(store);
@@ -201,7 +201,7 @@ build_view(const View *view, Snapshot snapshot, SpanSet trusted, SpanSet wanted,
 	if (draft == NULL || !draft_extend(draft))
 	{
 		job.draft = draft != NULL && draft_has_slices(draft) ? draft : NULL;
-		fill_store(view, &job, wanted, trusted.count == 0, outlets, status);
+		fill_store(view, job, wanted, trusted.count == 0, outlets, status);
 		draft_discard(view->id, snapshot);
 		for (int i = 0; i < wanted.count; i++)
 			trusted = spans_add(trusted, wanted.spans[i]);

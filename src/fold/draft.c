@@ -230,6 +230,7 @@ open_sources(Draft *draft)
 	bool heaps = true;
 	ListCell *cell;
 
+	draft->source = linitial(draft->view->plan->sources);
 	foreach (cell, draft->view->plan->sources)
 	{
 		List *leaves = open_leaves(draft, lfirst(cell));
