@@ -89,6 +89,16 @@ def test_arima_finds_the_differences_and_predicts_as_well_as_the_truth(db):
         assert fit.rmse < 1.01 * model(db, values, "arima", season, **truth).rmse
 
 
+def test_a_long_series_gets_its_orders_from_its_end_and_its_coefficients_from_all(db):
+    rng = np.random.default_rng(7)
+    values = np.concatenate([simulate(rng, 500, ARMA), rng.normal(10, 1, 3000)])
+    values[490:510:3] = np.nan
+    fit = model(db, values, "arima")
+    assert fit.parameters == model(db, values, "arima", order=fit.parameters["order"]).parameters
+    last = values[np.flatnonzero(~np.isnan(values))[-3000] :]
+    assert fit.parameters["order"] == model(db, last, "arima").parameters["order"]
+
+
 def test_auto_sees_a_trend_and_a_growing_season(db):
     rng = np.random.default_rng(3)
     steps = np.arange(120)

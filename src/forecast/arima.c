@@ -259,7 +259,7 @@ update_gain(Filter *filter)
 	{
 		double moved = filter->phi[i] * first + change[i + 1];
 
-		change[i] = moved - ratio * gain[i];
+		change[i] = flush_tiny(moved - ratio * gain[i]);
 		gain[i] -= ratio * moved;
 	}
 	filter->variance -= ratio * first;

@@ -24,6 +24,10 @@
 /* Candidates are compared by the exact likelihood while samples times season are at most this. */
 #define MAX_EXACT_SEARCH 2000
 
+/* The orders of a long series are chosen by this many of its latest points, or seasons if more. */
+#define SEARCH_POINTS 3000
+#define SEARCH_SEASONS 10
+
 StaticAssertDecl(2 * (MAX_ORDER + MAX_SEASONAL_ORDER) + 1 <= MAX_UNKNOWNS, "too many unknowns");
 
 typedef struct Candidate
@@ -294,6 +298,26 @@ choose_orders(Candidate simplest)
 	return search.best;
 }
 
+static void
+set_samples(Candidate *c, const Samples *samples)
+{
+	c->arima.samples = samples;
+	c->nerrors = 0;
+	for (int t = arima_lead(&c->arima); t < samples->length; t++)
+		c->nerrors += !isnan(samples->values[t]);
+}
+
+/* The last steps, from the count-th last point on. */
+static Samples
+ending(const Samples *samples, int count)
+{
+	Samples part = *samples;
+
+	for (; part.count > count || isnan(part.values[0]); part.values++, part.length--)
+		part.count -= !isnan(part.values[0]);
+	return part;
+}
+
 static Numbers
 copy_numbers(const double *items, int length)
 {
@@ -340,14 +364,19 @@ arima_fit(Model *model)
 	lead = arima_lead(&c.arima);
 	c.constant = p->constant == CHOICE_OPEN ? lead == 0 : p->constant == CHOICE_YES;
 
-	for (int t = lead; t < samples->length; t++)
-		c.nerrors += !isnan(samples->values[t]);
+	set_samples(&c, samples);
 	(void) pose_problem(&c);
 	model_require_points(model, (lead < samples->length ? samples->count - c.nerrors : lead) +
 									c.nfitted + 1);
 
 	if (p->order.items == NULL || (model->season > 1 && p->seasonal_order.items == NULL))
+	{
+		Samples recent = ending(samples, Max(SEARCH_POINTS, SEARCH_SEASONS * model->season));
+
+		set_samples(&c, &recent);
 		c = choose_orders(c);
+		set_samples(&c, samples);
+	}
 	estimate(&c, true);
 	if (isinf(c.cost) || !candidate_residuals(&c, palloc(c.nerrors * sizeof(double))))
 		model_diverges(model);

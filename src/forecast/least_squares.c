@@ -16,6 +16,7 @@
 #define MAX_ITERATIONS 100
 #define DIFFERENCE 1e-7
 #define TOLERANCE 1e-3 /* the least gain worth another step, in mean squares */
+#define MIN_GAIN 1e-7  /* and as a share of the cost, however many residuals there are */
 #define FIRST_DAMPING 0.1
 #define MIN_DAMPING 1e-12
 #define MAX_DAMPING 1e10
@@ -190,7 +191,7 @@ least_squares_solve(const LeastSquares *problem)
 		linearize(&solver);
 		while (solver.nfree > 0 && solver.damping < MAX_DAMPING && !try_step(&solver))
 			solver.damping *= 8;
-		if (before - solver.cost <= TOLERANCE * before / problem->nresiduals)
+		if (before - solver.cost <= before * fmax(TOLERANCE / problem->nresiduals, MIN_GAIN))
 			break;
 	}
 	pfree(solver.residuals);

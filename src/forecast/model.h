@@ -63,6 +63,13 @@ extern void model_require_points(const Model *model, int needed);
 extern void model_require_seasons(const Model *model);
 extern void model_diverges(const Model *model) __attribute__((noreturn));
 
+/* What decays step by step must not end as a subnormal number, on which arithmetic crawls. */
+static inline double
+flush_tiny(double x)
+{
+	return (x + 1e-100) - 1e-100;
+}
+
 static inline bool
 model_spans_two_seasons(const Model *model)
 {

@@ -125,7 +125,7 @@ smooth(Smoother *s)
 		double *seasonal = &s->pattern[step];
 		double change;
 
-		trend *= w.phi;
+		trend = flush_tiny(trend * w.phi);
 		level += trend;
 		s->predictions[t] = with_season(s, level, *seasonal);
 		if (isnan(value))
