@@ -149,4 +149,13 @@ SELECT sum(s), fold.verify('v'), (SELECT x FROM m) AS archived, (SELECT x FROM m
 CREATE TRIGGER hurry AFTER DELETE ON mp_jan EXECUTE FUNCTION run('SELECT fold.refresh(''v'')');
 SELECT fold.retire('mp', '2025-01-20Z');
 
+-- It can read stored groups, but not untrusted ones.
+CREATE OR REPLACE TRIGGER hurry AFTER DELETE ON mp_jan EXECUTE FUNCTION run('CREATE TABLE seen AS TABLE v');
+ALTER TABLE mp ENABLE TRIGGER ALL;
+\set SHOW_CONTEXT never
+SELECT fold.retire('mp', '2025-01-20Z');
+DO $$BEGIN PERFORM fold.refresh('v'); END$$;
+SELECT fold.retire('mp', '2025-01-20Z');
+SELECT sum(s) FROM seen;
+
 \i :srcdir/sql/include/teardown.sql

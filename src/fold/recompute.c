@@ -14,6 +14,7 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "capture/capture.h"
 #include "compat.h"
 #include "fold/history.h"
 #include "fold/intake.h"
@@ -199,6 +200,25 @@ refuse_policies(const ViewPlan *plan)
 	}
 }
 
+/* A retirement's triggers find its rows in both the source and history, or in neither. */
+static void
+refuse_mid_retirement(const ViewPlan *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source_is_table(source) && capture_is_muting(source->log))
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_IN_USE),
+					 errmsg("cannot compute groups while rows of table \"%s\" are being retired",
+							get_rel_name(source->relid)),
+					 errhint("Do not read its continuous views from its triggers.")));
+	}
+}
+
 /*
  * A partition that is retired shows as empty to older snapshots, which do not see its history
  * either.  Call this after reading the source in these buckets, when its locks are held.
@@ -210,6 +230,7 @@ recompute_check_snapshot(const ViewPlan *plan, Snapshot snapshot, SpanSet bucket
 
 	if (plan->view == 0)
 		return;
+	refuse_mid_retirement(plan);
 	trust = trust_read(plan->view, snapshot);
 	if (reach_meets_retirement(plan, &trust, buckets))
 		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
