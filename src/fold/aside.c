@@ -19,7 +19,6 @@
 #include "catalog/pg_inherits.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
-#include "storage/proc.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -214,23 +213,19 @@ wait_for_family(void *arg)
 static bool
 try_lock_family(Pass *pass)
 {
-	ErrorData *error = attempt_any(wait_for_family, pass);
+	ErrorData *error;
 
+	/* That would be a deadlock, and the server would find it on the user's side, or never. */
+	if (lock_holder_awaits_us())
+		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+						errmsg("giving up a build, since a transaction waits for it to end")));
+
+	error = attempt_any(wait_for_family, pass);
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		ReThrowError(error);
 	if (error != NULL)
 		FreeErrorData(error);
 	return error == NULL;
-}
-
-/* Whoever has the fold lock may be waiting for us, and brief waits hide that from the server. */
-static void
-break_deadlock(TimestampTz refused_at)
-{
-	if (TimestampDifferenceExceeds(refused_at, GetCurrentTimestamp(), DeadlockTimeout) &&
-		lock_is_end_awaited())
-		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-						errmsg("giving up a build, since a transaction waits for it to end")));
 }
 
 /* Catch up until little is left, or we no longer gain on the writers, and then take the lock. */
@@ -239,7 +234,6 @@ rejoin_family(Aside *aside)
 {
 	Pass *pass = aside->turn.pass;
 	TimestampTz since = aside->started;
-	TimestampTz refused_at = DT_NOEND;
 	int64 behind = PG_INT64_MAX;
 
 	for (;;)
@@ -248,13 +242,8 @@ rejoin_family(Aside *aside)
 		int64 was_behind = behind;
 
 		behind = now - since;
-		if (behind < pass->step_time || behind >= was_behind)
-		{
-			if (try_lock_family(pass))
-				return;
-			refused_at = Min(refused_at, now);
-			break_deadlock(refused_at);
-		}
+		if ((behind < pass->step_time || behind >= was_behind) && try_lock_family(pass))
+			return;
 
 		fold_poll();
 		if (behind < pass->step_time)

@@ -211,9 +211,25 @@ lock_for_aside(int view)
 	return own.logs != NIL && equal(family_below(view).logs, own.logs);
 }
 
-/* Does anybody wait for this transaction to end, rather than for one of its locks? */
+static bool
+holds_fold_lock(const LockData *locks, int pid)
+{
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *lock = &locks->locks[i];
+
+		if (lock->pid == pid && lock->holdMask != 0 &&
+			lock->locktag.locktag_type == LOCKTAG_OBJECT &&
+			lock->locktag.locktag_field2 == RelationRelationId &&
+			part_id(PART_LOG, lock->locktag.locktag_field3) != 0)
+			return true;
+	}
+	return false;
+}
+
+/* Does anybody who has a fold lock wait for this transaction to end? */
 bool
-lock_is_end_awaited(void)
+lock_holder_awaits_us(void)
 {
 	LockData *locks = GetLockStatusData();
 	bool awaited = false;
@@ -224,7 +240,8 @@ lock_is_end_awaited(void)
 	SET_LOCKTAG_VIRTUALTRANSACTION(tag, own);
 	for (int i = 0; i < locks->nelements && !awaited; i++)
 		awaited = locks->locks[i].waitLockMode != NoLock &&
-				  memcmp(&locks->locks[i].locktag, &tag, sizeof(tag)) == 0;
+				  memcmp(&locks->locks[i].locktag, &tag, sizeof(tag)) == 0 &&
+				  holds_fold_lock(locks, locks->locks[i].pid);
 	pfree(locks->locks);
 	pfree(locks);
 	return awaited;

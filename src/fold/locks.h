@@ -16,6 +16,6 @@ extern bool lock_out_passes(int view);
 extern bool lock_build(int view, bool wait);
 extern bool lock_is_for_build(const LOCKTAG *tag);
 extern bool lock_for_aside(int view);
-extern bool lock_is_end_awaited(void);
+extern bool lock_holder_awaits_us(void);
 
 #endif
