@@ -34,8 +34,11 @@
 
 #define RETRY_MS 100
 
-/* One that keeps coming back is over a lock that the transaction held beforehand. */
-#define MAX_DEADLOCKS 10
+/*
+ * A deadlock that keeps coming back is over a lock that the transaction held beforehand.  If it is
+ * with a build, that gives way, but only after deadlock_timeout, so we go on for much longer.
+ */
+#define DEADLOCK_TIMEOUTS 10
 
 enum
 {
@@ -181,7 +184,7 @@ run(FunctionCallInfo fcinfo, ArgumentReader read_arguments)
 	TimestampTz started = GetCurrentTimestamp();
 	Trial trial = {fcinfo, read_arguments};
 	Patience patience = {0};
-	int deadlocks = 0;
+	TimestampTz give_up_at = DT_NOEND;
 	ErrorData *error;
 
 	/* An older snapshot would miss rows that TRUNCATE does not. */
@@ -190,10 +193,13 @@ run(FunctionCallInfo fcinfo, ArgumentReader read_arguments)
 	while ((error = patience_attempt(&patience, try_retirement, &trial)) != NULL)
 	{
 		TimestampTz now = GetCurrentTimestamp();
-		bool passing = error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED
-						   ? ++deadlocks < MAX_DEADLOCKS
-						   : error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+		bool deadlocked = error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
+		bool passing =
+			deadlocked ? now < give_up_at : error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
 
+		if (deadlocked && give_up_at == DT_NOEND)
+			give_up_at =
+				TimestampTzPlusMilliseconds(now, (int64) DEADLOCK_TIMEOUTS * DeadlockTimeout);
 		if (!passing || (LockTimeout > 0 && TimestampDifferenceExceeds(started, now, LockTimeout)))
 			ReThrowError(error);
 		patience.overdue = TimestampDifferenceExceeds(started, now, DeadlockTimeout);
