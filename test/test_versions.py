@@ -33,7 +33,7 @@ READS = [
     "SELECT * FROM {v} WHERE k = 'c' ORDER BY b DESC",
     "SELECT * FROM {v} WHERE k IS NULL ORDER BY b",
     "SELECT * FROM {v} WHERE b IS NULL AND k IS NOT NULL",
-    "SELECT * FROM {v} WHERE b = '2025-01-10 01:00' AND k = 'd'",
+    "SELECT * FROM {v} WHERE b = '2025-01-10 01:00' AND k IS NULL",
     "SELECT * FROM {v} WHERE b = '2025-01-10 01:00' AND k IN ('d', 'a', 'b', NULL)",
     "SELECT * FROM {v} WHERE b > date '2025-01-10' AND k BETWEEN 'b' AND 'd'",
     "SELECT * FROM {v} WHERE k IN ('d', 'a', 'b') ORDER BY k DESC, b DESC",
@@ -46,8 +46,11 @@ READS = [
        LATERAL (SELECT * FROM {v} WHERE k = wanted ORDER BY b DESC LIMIT 2) newest""",
 ]
 
-# These need not skip, but must be right.
+ONE_GROUP = "SELECT * FROM {v} WHERE b = '2025-01-10 01:00' AND k = 'd'"
+
+# These may be planned otherwise, but must be right.
 OTHER_READS = [
+    ONE_GROUP,
     "SELECT * FROM {v} WHERE (b, k) > ('2025-01-10 01:00', 'a') ORDER BY b, k",
     "SELECT * FROM {v} WHERE b < '2025-01-10 05:00' AND k > '' AND k IN ('d', 'a', 'c')",
     "SELECT * FROM {v} WHERE k = 'a' OR b IS NULL",
@@ -164,7 +167,7 @@ def test_each_kind_of_key(db, old, definition, change, skipping):
 def test_the_cost_of_reads_and_folds_levels_off(db, old):
     def costs():
         reads = ["TABLE v", "SELECT * FROM v WHERE k = 'a'", "TABLE v ORDER BY b DESC LIMIT 24"]
-        pages = [pages_read(db, read) for read in reads]
+        pages = [pages_read(db, read) for read in [*reads, ONE_GROUP.format(v="v")]]
         db.execute(HOT_ROWS.replace("k, i", "k, 1"))
         fold = value(db, "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT fold.refresh('v')")
         return [*pages, fold[0]["Plan"]["Shared Hit Blocks"]]
