@@ -353,6 +353,8 @@ update_groups(Pipeline *pipeline, GroupSet *set, Column *const *keys, int count,
 {
 	DeltaGroup *groups[BATCH_MAX_ROWS];
 
+	if (count == 0)
+		return;
 	groups_change(set, keys, count, groups);
 	for (int i = 0; i < set->nstates; i++)
 	{
