@@ -16,6 +16,7 @@
 
 #include "series/bucket.h"
 #include "series/bucket_rule.h"
+#include "types/clock_sql.h"
 
 PG_FUNCTION_INFO_V1(fold_bucket);
 PG_FUNCTION_INFO_V1(fold_bucket_end);
@@ -139,7 +140,7 @@ find_bucket(FunctionCallInfo fcinfo)
 	if (cache->is_null)
 		return NULL;
 
-	value = bucket_value_from_datum(cache->type, PG_GETARG_DATUM(BUCKET_VALUE_ARG));
+	value = time_of_datum(PG_GETARG_DATUM(BUCKET_VALUE_ARG), cache->type);
 	if (value >= cache->span.first && value <= cache->span.last)
 		return cache;
 

@@ -11,6 +11,7 @@
 
 #include "series/bucket_rule.h"
 #include "series/zone.h"
+#include "types/clock_sql.h"
 
 #define INTEGER_ORIGIN_ARG 2
 #define INTEGER_SHIFT_ARG 3
@@ -157,7 +158,7 @@ parse_time_rule(Oid type, const NullableDatum *args, BucketRule *rule)
 		origin = width.months != 0 ? 0 : FIRST_MONDAY * units_per_day;
 	else
 	{
-		origin = bucket_value_from_datum(type, args[BUCKET_ORIGIN_ARG].value);
+		origin = time_of_datum(args[BUCKET_ORIGIN_ARG].value, type);
 		if (origin < rule->min || origin > rule->max)
 			return BUCKET_ORIGIN_INFINITE;
 		if (rule->zone != NULL)

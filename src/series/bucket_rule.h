@@ -67,16 +67,6 @@ bucket_type_is_integer(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
-static inline int64
-bucket_value_from_datum(Oid type, Datum datum)
-{
-	if (type == INT2OID)
-		return DatumGetInt16(datum);
-	if (type == INT4OID || type == DATEOID)
-		return DatumGetInt32(datum);
-	return DatumGetInt64(datum);
-}
-
 static inline Datum
 bucket_value_to_datum(Oid type, int64 value)
 {

@@ -11,6 +11,7 @@
 #include "optimizer/optimizer.h"
 
 #include "series/bucket_rule.h"
+#include "types/clock_sql.h"
 
 PG_FUNCTION_INFO_V1(fold_buckets);
 PG_FUNCTION_INFO_V1(fold_buckets_support);
@@ -36,8 +37,8 @@ parse_range(Oid type, const NullableDatum *args, int nargs, BucketRange *range)
 	for (int i = 0; i < nargs - 1; i++)
 		range->rule_args[i] = args[i < UNTIL_ARG ? i : i + 1];
 	range->type = type;
-	range->next = bucket_value_from_datum(type, args[SINCE_ARG].value);
-	range->until = bucket_value_from_datum(type, args[UNTIL_ARG].value);
+	range->next = time_of_datum(args[SINCE_ARG].value, type);
+	range->until = time_of_datum(args[UNTIL_ARG].value, type);
 	return bucket_rule_parse(type, range->rule_args, &range->rule);
 }
 

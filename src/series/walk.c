@@ -4,13 +4,12 @@
  */
 #include "postgres.h"
 
-#include "utils/date.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "series/bucket_rule.h"
 #include "series/walk.h"
+#include "types/clock_sql.h"
 
 typedef struct KeptValue
 {
@@ -69,9 +68,8 @@ walk_to(Walk *walk, FunctionCallInfo fcinfo, NullableDatum time)
 		walk->type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, WALK_TIME_ARG));
 	if (time.isnull)
 		return false;
-	next = bucket_value_from_datum(walk->type, time.value);
-	if (walk->type == DATEOID ? DATE_NOT_FINITE(next)
-							  : walk->type != INT8OID && TIMESTAMP_NOT_FINITE(next))
+	next = time_of_datum(time.value, walk->type);
+	if (!clock_is_finite(clock_of_type(walk->type), next))
 		return false;
 
 	direction = walk->started ? (next > walk->time) - (next < walk->time) : 0;

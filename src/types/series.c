@@ -58,7 +58,7 @@ settle(const Series *of)
 	state->settled = state->length = kept;
 
 	if (kept > MAX_POINTS)
-		seam_too_many_values(MAX_POINTS);
+		seam_too_many_points(MAX_POINTS);
 }
 
 /* Settling first keeps a state that slides over a long input as small as its frame. */

@@ -3,8 +3,8 @@
  *	  What a range of time holds of a track's area, or of a counter's increase.
  *
  * A link that crosses the range's edge is cut there, in exact arithmetic, so the shares of
- *adjoining ranges add up to that of the whole.  Nothing is assumed before the first point or after
- *the last.
+ * adjoining ranges add up to that of the whole.  Nothing is assumed before the first point or
+ * after the last.
  */
 #include "c.h"
 
