@@ -42,6 +42,19 @@ SELECT * FROM fold.correlated($$
     FROM generate_series(1, 2) k, generate_series(0, 3) t$$);
 SELECT * FROM fold.correlated($$VALUES (10, '{1, 2, NULL, 4, 9}'::int2[]), (9, '{2, 4, 0, 8}')$$);
 
+-- A target is read as a key, and a key that is returned equals the one that it came from.
+CREATE TABLE spelt AS
+SELECT k::numeric(4, 2) AS k, chr(96 + k)::char(5) AS code, t, k * t AS x
+FROM generate_series(1, 2) k, generate_series(1, 9) t;
+SELECT * FROM fold.correlated('SELECT k, t, x FROM spelt', target => '2');
+SELECT * FROM fold.correlated('SELECT k, t, x FROM spelt', target => '2',
+                              sketches => 'SELECT k, fold.projection(t, x) FROM spelt GROUP BY k');
+SELECT code, a = code AS same, b, round(predicted) AS predicted
+FROM spelt, fold.correlated('SELECT code, t, x FROM spelt', target => code),
+     fold.predicted('SELECT code, t, x FROM spelt', code, 9)
+WHERE t = 9 ORDER BY code;
+SELECT fold.correlated('SELECT k, t, x FROM spelt', target => 'a');
+
 -- Bad arguments and queries
 SELECT fold.correlated(NULL);
 SELECT fold.correlated('TABLE p', 'NaN');
@@ -91,7 +104,7 @@ END $$;
 \set points 'SELECT k, t, seen(k, t, x) FROM waves WHERE t >= 50 -- a comment'
 SELECT a, b, round(corr::numeric, 6), n FROM fold.correlated(:'points', 0.95, sketches => :'sketches') ORDER BY 1;
 SELECT a, b FROM fold.correlated(:'points', target => '3', sketches => :'sketches');
-SELECT a, b FROM fold.correlated(:'points', target => 'none', sketches => :'sketches');
+SELECT a, b FROM fold.correlated(:'points', target => '99', sketches => :'sketches');
 SELECT a, b FROM fold.correlated('TABLE waves;', 0.95, sketches => :'sketches') ORDER BY 1;
 
 -- With other times, a sketch hides what the pair has in common, so it rules nothing out.

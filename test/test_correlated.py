@@ -5,7 +5,7 @@ import pytest
 from correlation import correlations, nab_windows, recall, search
 from statsmodels.regression.linear_model import OLS
 
-from bench.related_series import POINTS, clusters, load, walks
+from bench.related_series import ARRAYS, POINTS, clusters, load, walks
 
 COUNT = 2000
 SKETCHES = f"SELECT key, fold.projection(t, x) FROM ({POINTS}) p GROUP BY key"
@@ -88,6 +88,18 @@ def test_a_few_gaps_everywhere_and_many_in_a_few(db, random):
     assert min(recall(rows, series)) >= 0.99
     assert candidates < pairs_of(series) / 10
     assert recall(search(db, method="exact")[0], series) == (1, 1)
+
+
+def test_times_that_no_series_has_are_not_gaps(db, random):
+    """Such as the weekends that a join to a calendar brings."""
+    series = clusters(random, 1000, 70)
+    series[:, np.arange(70) % 7 >= 5] = np.nan
+    load(db, series)
+    rows, candidates = search(db, f"SELECT * FROM ({POINTS}) p WHERE x <> 'NaN'")
+    assert min(recall(rows, series)) >= 0.99
+    assert candidates < pairs_of(series) / 10
+    for points in (POINTS, ARRAYS):
+        np.testing.assert_equal(search(db, points), (rows, candidates))
 
 
 @pytest.mark.parametrize("height", [4, 8, 1000])

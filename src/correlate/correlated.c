@@ -99,7 +99,7 @@ fold_correlated(PG_FUNCTION_ARGS)
 	output = begin_output(fcinfo, points);
 	if (target == NULL && PG_ARGISNULL(ARG_K))
 		search_pairs(window, &search, return_pair, &output);
-	else if (target == NULL || (search.target = points_find_series(points, target)) >= 0)
+	else if (target == NULL || (search.target = points_find_target(points, target)) >= 0)
 		return_strongest(&output, window, &search, k);
 
 	ereport(DEBUG1, (errmsg_internal("search took " INT64_FORMAT " us once its points were read",

@@ -4,8 +4,8 @@
  *
  * As in ParCorr, a sketch of random projections is cut into pieces, each piece puts the series in a
  * cell of its own grid, and series that share a cell are candidates.  Our grids have two cells
- *along each axis: the projection's sign.  Two series at an angle t agree on a sign with probability
- * 1 - t / pi, whatever the data, so the number of grids follows from the recall that we want.
+ * along each axis: the projection's sign.  Two series at an angle t agree on a sign with a chance
+ * of 1 - t / pi, whatever the data, so the number of grids follows from the recall that we want.
  *
  * Where series have many partners, fetching those from memory is most of a search.  So the series
  * are ranked by their signs and put into blocks in that order, in which neighbours share partners.

@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/datum.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 
 #include "correlate/numbering.h"
@@ -104,12 +106,29 @@ numbering_look_up(Numbering *numbering, Datum value)
 	return numbering->last = entry->number;
 }
 
+int
+numbering_find_text(const Numbering *numbering, const char *text)
+{
+	const NumberEntry *entry;
+	Oid input;
+	Oid ioparam;
+
+	getTypeInputInfo(numbering->type->type_id, &input, &ioparam);
+	entry = numbers_lookup(numbering->table,
+						   OidInputFunctionCall(input, unconstify(char *, text), ioparam, -1));
+	return entry != NULL ? entry->number : -1;
+}
+
 char *
 numbering_text(const Numbering *numbering, int number)
 {
+	Datum value = numbering->values[number];
 	Oid output;
 	bool is_varlena;
 
+	/* As a cast would, or the text would not equal the key that it came from. */
+	if (numbering->type->type_id == BPCHAROID)
+		value = DirectFunctionCall1(rtrim1, value);
 	getTypeOutputInfo(numbering->type->type_id, &output, &is_varlena);
-	return OidOutputFunctionCall(output, numbering->values[number]);
+	return OidOutputFunctionCall(output, value);
 }

@@ -41,6 +41,9 @@ numbering_number(Numbering *numbering, Datum value)
 	return numbering_look_up(numbering, value);
 }
 
+/* The number of the value that a text spells, or -1. */
+extern int numbering_find_text(const Numbering *numbering, const char *text);
+
 /* The text form, in CurrentMemoryContext. */
 extern char *numbering_text(const Numbering *numbering, int number);
 

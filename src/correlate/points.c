@@ -220,17 +220,39 @@ compare_columns(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-static void
-sort_times(Points *points, const Numbering *times)
+static bool
+column_is_empty(const Points *points, int column)
 {
-	Size size = points->ntimes * sizeof(double);
-	Column *columns = palloc(points->ntimes * sizeof(Column));
+	CHECK_FOR_INTERRUPTS();
+	for (int s = 0; s < points->nseries; s++)
+	{
+		if (!isnan(points->series[s].values[column]))
+			return false;
+	}
+	return true;
+}
+
+/* A time at which nothing has a value is left out, or it would be a gap in every series. */
+static void
+arrange_times(Points *points, const Collector *collector)
+{
+	const Numbering *times = collector->times;
+	Size size = collector->ntimes * sizeof(double);
+	Column *columns = palloc(collector->ntimes * sizeof(Column));
 	double *arrived = palloc(size);
 	bool moved = false;
 
-	for (int i = 0; i < points->ntimes; i++)
-		columns[i] = (Column){time_of_datum(times->values[i], points->time_type), i};
+	points->ntimes = 0;
+	for (int i = 0; i < collector->ntimes; i++)
+	{
+		int64 time = times != NULL ? time_of_datum(times->values[i], points->time_type) : i + 1;
+
+		if (!column_is_empty(points, i))
+			columns[points->ntimes++] = (Column){time, i};
+	}
 	qsort(columns, points->ntimes, sizeof(Column), compare_columns);
+
+	points->times = palloc(points->ntimes * sizeof(int64));
 	for (int i = 0; i < points->ntimes; i++)
 	{
 		points->times[i] = columns[i].time;
@@ -270,16 +292,7 @@ points_read(const Statement *statement, const KeyList *only)
 		points->series[s].values = collector.rows[s].values;
 	}
 	points_name_series(points, collector.keys);
-
-	points->ntimes = collector.ntimes;
-	points->times = palloc(points->ntimes * sizeof(int64));
-	if (collector.times != NULL)
-		sort_times(points, collector.times);
-	else
-	{
-		for (int i = 0; i < points->ntimes; i++)
-			points->times[i] = i + 1;
-	}
+	arrange_times(points, &collector);
 	return points;
 }
 
@@ -292,6 +305,7 @@ compare_series(const void *a, const void *b)
 void
 points_name_series(Points *points, const Numbering *keys)
 {
+	points->keys = keys;
 	for (int s = 0; s < points->nseries; s++)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -308,6 +322,14 @@ points_find_series(const Points *points, const char *key)
 		bsearch(&wanted, points->series, points->nseries, sizeof(Series), compare_series);
 
 	return found != NULL ? (int) (found - points->series) : -1;
+}
+
+int
+points_find_target(const Points *points, const char *target)
+{
+	int number = numbering_find_text(points->keys, target);
+
+	return number >= 0 ? points_find_series(points, numbering_text(points->keys, number)) : -1;
 }
 
 int

@@ -1,7 +1,6 @@
 /*
  * points.h
- *	  The series that a query returns, as a matrix with a row for each key and a column for each
- *time.
+ *	  The series that a query returns, as a matrix of keys by times.
  *
  * Keys and times are sorted, so nothing that follows depends on the order of the query's rows.
  */
@@ -20,6 +19,7 @@ typedef struct Points
 {
 	int nseries;
 	Series *series; /* in the order of strcmp() */
+	const Numbering *keys;
 	int ntimes;
 	int64 *times;
 	Oid time_type;
@@ -34,8 +34,9 @@ extern void points_check_size(int nseries, int ntimes);
 /* Fills in the keys of series that are numbered as "keys" says, and sorts the series. */
 extern void points_name_series(Points *points, const Numbering *keys);
 
-/* The number of the series, or -1. */
+/* The number of a series, or -1.  A key is as in Series; a target is any spelling of one. */
 extern int points_find_series(const Points *points, const char *key);
+extern int points_find_target(const Points *points, const char *target);
 
 /* How many of the times are before "since", a value of that type. */
 extern int points_count_before(const Points *points, Datum since, Oid type);

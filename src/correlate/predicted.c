@@ -233,7 +233,7 @@ fold_predicted(PG_FUNCTION_ARGS)
 	const Points *points = points_read(call_statement(fcinfo, ARG_POINTS, "points"), NULL);
 	int since = call_since(fcinfo, ARG_SINCE, points);
 	Oid time_type = get_fn_expr_argtype(fcinfo->flinfo, ARG_SINCE);
-	int target = points_find_series(points, key);
+	int target = points_find_target(points, key);
 	Model *model;
 
 	InitMaterializedSRF(fcinfo, 0);

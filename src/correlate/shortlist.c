@@ -116,7 +116,7 @@ choose_series(const Points *sketches, const Search *wanted, const char *target, 
 {
 	Search search = {.absolute = wanted->absolute, .target = NO_TARGET, .settled = chosen};
 
-	if (target != NULL && (search.target = points_find_series(sketches, target)) < 0)
+	if (target != NULL && (search.target = points_find_target(sketches, target)) < 0)
 		return;
 	search.min_corr =
 		tanh(atanh(Min(wanted->min_corr, 0.9999)) - MARGIN / sqrt(sketches->ntimes - 3));

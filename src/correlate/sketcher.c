@@ -4,7 +4,7 @@
  *
  * A search wants a thousand projections of each series, and a sum over the points for each would
  * cost more than all the rest.  So a series is turned at random instead, in rounds: weights of 1
- *and -1, and then a Hadamard transform.  Every coordinate after a round is a projection.
+ * and -1, and then a Hadamard transform.  Every coordinate after a round is a projection.
  */
 #include "postgres.h"
 

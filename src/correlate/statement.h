@@ -1,7 +1,6 @@
 /*
  * statement.h
- *	  Running a query that the caller gave as text: with the caller's rights and snapshot,
- *read-only.
+ *	  Running a query given as text: read-only, with the caller's rights and snapshot.
  */
 #ifndef FOLD_STATEMENT_H
 #define FOLD_STATEMENT_H

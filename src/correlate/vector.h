@@ -4,7 +4,7 @@
  *
  * The source fixes the lanes and so the order of additions.  A VECTORIZED function, which must be
  * static, is also compiled for AVX2, and the loader chooses.  Neither form fuses a multiply and an
- *add.
+ * add.
  */
 #ifndef FOLD_VECTOR_H
 #define FOLD_VECTOR_H
