@@ -168,9 +168,37 @@ def test_odd_identifiers_stay_identifiers(cluster, dbname, db, odd):
     assert value(db, f"SELECT {total} FROM {view}") == 2
 
 
+def test_internals_go_only_to_a_tablespace_that_the_caller_may_use(own_cluster):
+    cluster = own_cluster()
+    with cluster.connect() as db:
+        db.execute("CREATE ROLE owner; GRANT CREATE ON SCHEMA public TO owner")
+        for name in ("closed", "granted"):
+            db.execute(f"CREATE TABLESPACE {name} LOCATION '{cluster.make_directory(name)}'")
+        db.execute("GRANT CREATE ON TABLESPACE granted TO owner; SET ROLE owner")
+
+        def tablespaces_used(name):
+            view = f"{name}_sums"
+            db.execute(f"CREATE TABLE {name} AS SELECT 1 AS t, 2 AS x")
+            table = value(db, "SELECT %s::regclass::oid::int8", name)
+            db.execute(f"SET default_tablespace = {name}")
+            create_paused(db, view, f"SELECT fold.bucket(10, t), sum(x) FROM {name} GROUP BY 1")
+            db.execute("SELECT fold.create_index(%s, 'sum')", [view])
+            assert value(db, "SELECT fold.retire(%s::regclass, 5)", name) == 1
+            db.execute("RESET default_tablespace")
+            used = """
+                SELECT DISTINCT spcname FROM pg_class c
+                LEFT JOIN pg_tablespace s ON s.oid = reltablespace
+                WHERE c.oid::int8 > %s AND relkind IN ('r', 'm', 'i')
+            """
+            return db.execute(used, [table]).fetchall()
+
+        assert tablespaces_used("closed") == [(None,)]
+        assert tablespaces_used("granted") == [("granted",)]
+
+
 def test_installation_adopts_nothing_that_somebody_has_planted(db):
     db.execute("DROP EXTENSION pg_fold; CREATE ROLE planter")
-    for schema in ("fold", "fold_data"):
+    for schema in ("fold", "fold_data", "fold_history"):
         db.execute(f"CREATE SCHEMA {schema} AUTHORIZATION planter")
         with pytest.raises(psycopg.errors.DuplicateSchema):
             db.execute("CREATE EXTENSION pg_fold")

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "commands/tablespace.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -49,11 +51,26 @@ role_enter(Oid role, RoleSwitch *saved)
 	set_for_now("bytea_output", "hex");
 }
 
+/* Anybody can set it: the server checks the right to it only of whoever creates a relation. */
+static bool
+may_use_default_tablespace(void)
+{
+	Oid tablespace = GetDefaultTablespace(RELPERSISTENCE_PERMANENT, false);
+
+	return !OidIsValid(tablespace) || DatumGetBool(DirectFunctionCall2(
+										  has_tablespace_privilege_id, ObjectIdGetDatum(tablespace),
+										  CStringGetTextDatum("CREATE")));
+}
+
 /* No expression that a user wrote may be evaluated until role_leave. */
 void
 role_enter_admin(RoleSwitch *saved)
 {
+	bool keeps_tablespace = may_use_default_tablespace();
+
 	role_enter(BOOTSTRAP_SUPERUSERID, saved);
+	if (!keeps_tablespace)
+		set_for_now("default_tablespace", "");
 }
 
 void
