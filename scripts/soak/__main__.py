@@ -37,7 +37,13 @@ SETTINGS = {
 CALM_SHARE = 0.4
 
 UNEXPLAINED = re.compile(r".*(?:PANIC: |TRAP: |terminated by signal (?!9:)|WARNING: .*leak).*")
-MUST_HAPPEN = ["writes", "exact reads", "DDL commands", "rows retired"]
+MUST_HAPPEN = [
+    "writes",
+    "exact reads",
+    "exact reads of some groups",
+    "DDL commands",
+    "rows retired",
+]
 
 
 def soak(run: Run, seconds: float) -> None:

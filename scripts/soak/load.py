@@ -7,6 +7,7 @@ No two of these transactions could deadlock on a server without views. So any de
 like any other error that no fault excuses.
 """
 
+from contextlib import suppress
 from functools import partial
 from random import Random
 
@@ -69,6 +70,9 @@ UPDATE = f"""
 DELETE = f"""
     WITH gone AS (DELETE FROM readings WHERE id = {RECENT} RETURNING id)
     DELETE FROM ledger WHERE id IN (TABLE gone)"""
+RECENT_HOUR = """
+    SELECT fold.bucket('1 hour', ts) FROM ledger WHERE device = %s
+    ORDER BY id DESC OFFSET %s LIMIT 1"""
 
 # Each is one transaction, and can follow any other, since a crash may have undone the last.
 DDL = [
@@ -103,6 +107,22 @@ def compare(conn: Connection, view: str, oracle: str) -> None:
     """).fetchall()
     if faults:
         raise SoakError(f"{view} is wrong: {faults}")
+
+
+def compare_some(conn: Connection, random: Random) -> None:
+    """A read of one device passes over other changes, and that of one group has its own plan."""
+    device = random.randrange(10)
+    condition = f"device = {device}"
+    for (hour,) in conn.execute(RECENT_HOUR, [device, random.randrange(200)]):
+        if random.random() < 0.7:
+            condition += f" AND hour = '{hour}'"
+    rows = "SELECT array_agg(v::text ORDER BY hour)"
+    for ours, truth in conn.execute(f"""
+        {rows}, ({rows} FROM ({VIEWS["hourly"][1]}) v WHERE {condition})
+        FROM hourly v WHERE {condition}
+    """):
+        if ours != truth:
+            raise SoakError(f"hourly has {ours} where {condition}, and not {truth}")
 
 
 class Load:
@@ -155,6 +175,10 @@ class Load:
 
     def _read(self, conn: Connection, random: Random) -> None:
         self._compare(conn, random.choice([*VIEWS, "passing"]))
+        # As above, a retirement may turn it away.
+        with suppress(psycopg.errors.SerializationFailure):
+            compare_some(conn, random)
+            self.run.count("exact reads of some groups")
 
     def _read_in_an_old_snapshot(self, conn: Connection, random: Random) -> None:
         with conn.transaction(force_rollback=True):
