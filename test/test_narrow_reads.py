@@ -209,3 +209,26 @@ def test_other_groups_are_neither_computed_nor_seen_stale(db):
         SET enable_bitmapscan = off;
     """)
     assert value(db, "SELECT count(*) FROM v WHERE picky(k) AND k = 1") == 5
+
+
+def test_a_saved_read_of_one_group_follows_history_and_a_change_of_query(db, connect):
+    create_paused(db, "v", INTEGER_VIEWS["groups"])
+    where = "WHERE b = '2025-01-10Z' AND k = 1"
+    retired = value(db, f"SELECT sum FROM v {where}")
+    reader = connect()
+    reader.execute(f"LOAD 'pg_fold'; PREPARE one AS SELECT sum FROM v {where}")
+
+    late = "INSERT INTO t (ts, i, x) VALUES ('2025-01-10', 1, 100)"
+    changed = f"""
+        SELECT sum(x), i AS k, {HOUR} AS b FROM t GROUP BY 3, 2 HAVING sum(x) < {retired + 150}"""
+    for command, sums in [
+        ("SELECT fold.retire('t', '2026-01-01')", [retired]),
+        (late, [retired + 100]),
+        (f"SELECT fold.alter_view('v', $${changed}$$)", [retired + 100]),
+        (late, []),
+        ("TRUNCATE t", [retired]),
+    ]:
+        for step in (command, "SELECT fold.refresh('v')"):
+            db.execute(step)
+            assert [total for (total,) in reader.execute("EXECUTE one")] == sums, step
+            assert is_short(reader, "EXECUTE one")

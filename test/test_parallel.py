@@ -183,3 +183,17 @@ def test_folding_alone(db, obstacle, said):
     assert notices(db, refresh) == said
     assert status(db, "pending_rows") == 0
     assert_exact(db, "v", definition)
+
+
+def test_workers_rebuild_on_top_of_history_for_an_owner_who_is_no_superuser(db):
+    load(db)
+    db.execute("""
+        CREATE ROLE owner; GRANT CREATE ON SCHEMA public TO owner; ALTER TABLE m OWNER TO owner;
+        SET ROLE owner
+    """)
+    definition = "SELECT k, sum(x) AS s, max(n) AS peak, count(DISTINCT n) FROM m GROUP BY k"
+    create_paused(db, "v", definition)
+    before = db.execute("TABLE v ORDER BY k").fetchall()
+    assert value(db, "SELECT fold.retire('m', min(ts) + '1 hour', 'ts') FROM m") == 3600
+    assert notices(db, lambda conn: conn.execute("SELECT fold.rebuild('v')")) == [LAUNCHED]
+    assert db.execute("TABLE v ORDER BY k").fetchall() == before
