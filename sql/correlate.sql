@@ -32,6 +32,11 @@ SELECT (SELECT count(*) FROM fold.correlated('TABLE p', -1, target => 'flat')) A
        (SELECT count(*) FROM fold.correlated('TABLE p LIMIT 0')) AS no_rows,
        (SELECT count(*) FROM fold.correlated($$SELECT 1, '{}'::int[]$$)) AS no_times;
 
+-- A huge value at another series' gap takes nothing from the rest.
+SELECT huge, round(corr::numeric, 9), n
+FROM unnest('{9, 3e161, -1.7e308}'::float8[]) huge,
+     fold.correlated(format($$VALUES ('a', '{1, 2, 3, 5, %s}'::float8[]), ('b', '{1, 2, 3.3, 5}')$$, huge));
+
 -- Types of keys, times and values.  Keys are equal as they are to GROUP BY.
 CREATE DOMAIN reading AS numeric;
 SELECT * FROM fold.correlated($$

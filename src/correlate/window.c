@@ -18,6 +18,9 @@
 /* A correlation this near to 1 is 1, as far as rounding lets us tell. */
 #define ROUNDING 1e-14
 
+/* A smaller sum of squares may have lost digits by underflow. */
+#define MIN_SQUARES 1e-200
+
 /* After so many, the processor sees for itself what comes next. */
 #define PREFETCHED_POINTS 256
 
@@ -123,6 +126,29 @@ sum_complete(const Profile *a, const Profile *b, int width)
 	return sum - a->excess * b->excess * width;
 }
 
+static double
+unit_for(double magnitude)
+{
+	int exponent;
+
+	(void) frexp(magnitude, &exponent);
+	return ldexp(1, -Max(exponent, -1000));
+}
+
+/* For sum_shared(): a series in the unit of its points at the times that another has. */
+static Profile
+rescaled(const Profile *series, const Profile *other, int width)
+{
+	double magnitude = 0;
+
+	for (int i = 0; i < width; i++)
+	{
+		if (!isnan(other->values[i]))
+			magnitude = Max(fabs(series->values[i]), magnitude);
+	}
+	return (Profile){.values = series->values, .unit = unit_for(magnitude)};
+}
+
 static Profile
 profile_of(const double *values, int width)
 {
@@ -130,7 +156,6 @@ profile_of(const double *values, int width)
 	double low = INFINITY;
 	double high = -INFINITY;
 	SharedSums sums;
-	int exponent;
 
 	for (int i = 0; i < width; i++)
 	{
@@ -140,8 +165,7 @@ profile_of(const double *values, int width)
 	if (low > high)
 		return profile;
 
-	(void) frexp(Max(-low, high), &exponent);
-	profile.unit = ldexp(1, -Max(exponent, -1000));
+	profile.unit = unit_for(Max(-low, high));
 	sums = sum_shared(&profile, &profile, width);
 	profile.count = sums.count;
 	profile.center = sums.center_x;
@@ -184,6 +208,14 @@ window_compare(const Window *window, int a, int b)
 	{
 		SharedSums sums = sum_shared(x, y, window->width);
 
+		/* A series may have its unit from a huge value that is left out. */
+		if (unlikely(sums.count > 1 && Min(sums.xx, sums.yy) < MIN_SQUARES))
+		{
+			Profile shared_x = rescaled(x, y, window->width);
+			Profile shared_y = rescaled(y, x, window->width);
+
+			sums = sum_shared(&shared_x, &shared_y, window->width);
+		}
 		pair.count = sums.count;
 		if (sums.xx > 0 && sums.yy > 0)
 			pair.corr = sums.xy / (sqrt(sums.xx) * sqrt(sums.yy));
