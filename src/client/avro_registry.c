@@ -3,7 +3,7 @@
  *	  A client of Confluent's protocol for schema registries.
  *
  * One request runs at a time, without holding up the stream.  An outage is waited out, except
- *before the first answer, when it more likely means a wrong address.
+ * before the first answer, when it more likely means a wrong address.
  */
 #include <curl/curl.h>
 #include <string.h>

@@ -4,7 +4,7 @@
  *
  * A field is a union of null and one type, which is what most consumers can map to a column.  Some
  * values, such as an infinite timestamp, do not fit that type.  A wide field has "string" as a
- *third branch, and holds them there as they are in JSON.
+ * third branch, and holds them there as they are in JSON.
  */
 #include <string.h>
 #include <time.h>

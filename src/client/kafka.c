@@ -4,7 +4,7 @@
  *
  * A message may have to wait: for room in the producer, for a schema's id, or for a sweep.  It then
  * joins a backlog, and is tried again from its start, skipping the records that it has already
- *sent.
+ * sent.
  */
 #include <string.h>
 

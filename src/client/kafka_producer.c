@@ -7,8 +7,8 @@
  *
  * librdkafka retries whatever can be retried.  Any other failure ends the program, with the slot
  * still before that message.  No later record of its partition may have arrived, or a consumer
- *would take it for a repeat when it comes.  Brokers see to that by sequence numbers, but accept any
- *from a producer that they do not know, so a partition's first record has to travel alone.
+ * would take it for a repeat when it comes.  Brokers see to that by sequence numbers, but accept
+ * any from a producer that they do not know, so a partition's first record has to travel alone.
  */
 #include <inttypes.h>
 #include <stdio.h>

@@ -9,8 +9,8 @@
  * vacuumed, and they are exactly the entries of the writers that it does not see.  Folding them
  * brings the buckets up to any later snapshot, by the same code as an ordinary fold.  Last comes a
  * pass, which does so for its own snapshot and grants trust.  What could not be logged meanwhile
- *has left withdrawals, which outlive their deletion in the same way.  So do the old rows of the
- *views that it reads: see below.c.
+ * has left withdrawals, which outlive their deletion in the same way.  So do the old rows of the
+ * views that it reads: see below.c.
  */
 #include "postgres.h"
 

@@ -5,7 +5,7 @@
  * This runs within a pass, whose snapshot sees just those rows of the source that the log will not
  * bring again, or ahead of one: see aside.c.  The worker builds in steps, newest first, so that a
  * restart loses little and the buckets that are read most are the first to be fast.  A step that
- *has to scan a large table is prepared by others, which grant no trust: see draft.c.
+ * has to scan a large table is prepared by others, which grant no trust: see draft.c.
  */
 #include "postgres.h"
 

@@ -10,7 +10,7 @@
  *	  value_k, count_k	 one of a bag's values, or another aggregate's transition value.
  *
  * Its schema is open, for the sake of dumps.  So it is the superuser's: we run commands on it as
- *that role, and take its contents for our own.
+ * that role, and take its contents for our own.
  */
 #include "postgres.h"
 

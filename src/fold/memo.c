@@ -5,7 +5,7 @@
  * A row's matches follow from the bytes of the columns that the join's condition mentions: its key.
  * Facts far outnumber their keys.  So once keys are seen to repeat, one query finds the matches of
  * all those met so far, and later rows with such a key need only a lookup.  Any other row is left
- *to the caller, which is why we can give up at any time.
+ * to the caller, which is why we can give up at any time.
  */
 #include "postgres.h"
 

@@ -3,9 +3,9 @@
  *	  One group's bag, wherever its values are.
  *
  * A small bag is a value in the group's row.  A large one is on a shelf of the view's spill, and
- *the row keeps its totals, any values too long to index, and cursors: the places of the ranks that
- *were last asked for.  A change moves a rank by no more than its own size, so the next answer is a
- *short walk from a cursor.
+ * the row keeps its totals, any values too long to index, and cursors: the places of the ranks that
+ * were last asked for.  A change moves a rank by no more than its own size, so the next answer is a
+ * short walk from a cursor.
  *
  * Changes are laid over the shelf rather than written to it, which lets a read answer too.
  */

@@ -3,7 +3,7 @@
  *	  Where the edges of a bucket expression lie.
  *
  * The expression is a chain of functions.  We follow it from the column outwards, and give up at
- *any step whose result we cannot describe exactly.
+ * any step whose result we cannot describe exactly.
  */
 #include "postgres.h"
 

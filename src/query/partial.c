@@ -6,7 +6,7 @@
  * fold_data.partial_value for extremes.  Their first argument names the other aggregate.
  *
  * fold_data.merged_state merges encoded states, and fold_data.state_result finishes one.  Anybody
- *can make up a bytea, so they take only the aggregates whose decoders check it.
+ * can make up a bytea, so they take only the aggregates whose decoders check it.
  *
  * A group with no rows never sees that argument, and in a parallel plan it is not in the final
  * Aggref either.  It does not have to be: the state of no rows is the same for every aggregate.

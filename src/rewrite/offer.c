@@ -3,8 +3,8 @@
  *	  What a view can tell about the rows of a table.
  *
  * A view of the table tells all that it keeps.  A view of such a view has groups of the table's
- *rows too, and knows an aggregate of them wherever it merges the lower view's results of that
- *aggregate.
+ * rows too, and knows an aggregate of them wherever it merges the lower view's results of that
+ * aggregate.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *	  An aggregate query of one table, taken apart to be compared with views.
  *
  * Each expression is kept as written, to be run against the table, and in the normal form that
- *views have: simplified, with its time zone pinned.  In both, the table has varno 1.
+ * views have: simplified, with its time zone pinned.  In both, the table has varno 1.
  */
 #ifndef FOLD_QUESTION_H
 #define FOLD_QUESTION_H

@@ -4,8 +4,8 @@
  *
  * The bounds may be parameters or depend on the clock, so this is done by a function in the plan,
  * fold_data.share.  It divides the range only at "cuts": values such that all earlier rows have
- *lesser keys than all others, in every view concerned.  So each row falls in exactly one share,
- *whatever the buckets are like.  Where it finds no cut, the table takes more.
+ * lesser keys than all others, in every view concerned.  So each row falls in exactly one share,
+ * whatever the buckets are like.  Where it finds no cut, the table takes more.
  */
 #include "postgres.h"
 

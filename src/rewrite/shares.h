@@ -3,7 +3,7 @@
  *	  Dividing a range of time among views and their table.
  *
  * The coarsest view takes the whole buckets in the middle.  Each finer one takes those that are
- *left at either end, and the table takes the rest.
+ * left at either end, and the table takes the rest.
  */
 #ifndef FOLD_SHARES_H
 #define FOLD_SHARES_H

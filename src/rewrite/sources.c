@@ -3,8 +3,8 @@
  *	  Which views a query of a table may be answered from.
  *
  * Like an index, a view is used without any privilege on it.  So it must tell the reader nothing
- *that the table would not, and its owner, who chose the functions that it runs, must be somebody
- *who could have changed the answer anyway.  Nor may a view make the query wait or fail.
+ * that the table would not, and its owner, who chose the functions that it runs, must be somebody
+ * who could have changed the answer anyway.  Nor may a view make the query wait or fail.
  */
 #include "postgres.h"
 

@@ -4,8 +4,8 @@
  *
  * It sees to the relations in a plan.  But the choice of a view also rests on who belongs to which
  * role, on functions that the plan no longer calls, and on the session's time zone.  These change
- *so rarely that we discard all plans when they do, if any plan since the last time has rested on
- *them.
+ * so rarely that we discard all plans when they do, if any plan since the last time has rested on
+ * them.
  */
 #include "postgres.h"
 

@@ -3,12 +3,12 @@
  *	  The state of a sliding window frame, for kinds that cannot remove a row.
  *
  * Rows leave a frame in the order in which they entered it.  So new rows are merged into one
- *running state, and when the oldest must leave they are all turned into a stack of states, each of
- *one row and those after it.  A row is merged a fixed number of times, however long the frame is.
+ * running state, and when the oldest must leave they are all turned into a stack of states, each of
+ * one row and those after it.  A row is merged a fixed number of times, however long the frame is.
  *
  * A state can be as large as a sketch, and one for each row would be too much.  The stack therefore
  * has two levels: a state for each run of about sqrt(n) rows, and one for each row of the oldest
- *run only.  The other rows wait in their encodings.
+ * run only.  The other rows wait in their encodings.
  */
 #include "postgres.h"
 

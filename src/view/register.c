@@ -3,7 +3,7 @@
  *	  fold.register_aggregate and fold.unregister_aggregate.
  *
  * The functions of a recipe are later called with no parser in between, so their signatures must
- *fit exactly.
+ * fit exactly.
  */
 #include "postgres.h"
 
