@@ -185,6 +185,17 @@ def test_folding_alone(db, obstacle, said):
     assert_exact(db, "v", definition)
 
 
+def test_workers_leave_the_pool_its_slots(own_cluster):
+    with own_cluster(max_worker_processes=7).connect() as conn:
+        conn.execute(SETUP)
+        definition = "SELECT k, sum(n) AS s FROM m GROUP BY k"
+        create_paused(conn, "v", definition)
+        load(conn)
+        assert notices(conn, refresh) == ["pg_fold launched 1 of 2 parallel workers"]
+        assert value(conn, "SHOW max_parallel_workers") == "8"
+        assert_exact(conn, "v", definition)
+
+
 def test_workers_rebuild_on_top_of_history_for_an_owner_who_is_no_superuser(db):
     load(db)
     db.execute("""

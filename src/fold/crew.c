@@ -22,6 +22,7 @@
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
+#include "catalog/roster.h"
 #include "fold/crew.h"
 #include "fold/packed.h"
 #include "fold/poll.h"
@@ -39,6 +40,9 @@
 
 /* With fewer, the leader would fold the rows faster than it merges their groups. */
 #define MIN_ROWS_PER_GROUP 24
+
+/* Slots of max_worker_processes for our timer, and the server's launcher of subscriptions. */
+#define STANDING_PROCESSES 2
 
 typedef struct Shared
 {
@@ -129,6 +133,20 @@ create_shared(ParallelContext *context, int view, const CrewJob *job)
 	return shared;
 }
 
+/* Whatever parallel workers there are already, leave a slot for each process of the pool. */
+static void
+launch_in_spare_slots(ParallelContext *context)
+{
+	int spare = Max(max_worker_processes - fold_max_workers - STANDING_PROCESSES, 0);
+	int level = NewGUCNestLevel();
+
+	(void) set_config_option("max_parallel_workers",
+							 psprintf("%d", Min(max_parallel_workers, spare)), PGC_SUSET,
+							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	LaunchParallelWorkers(context);
+	AtEOXact_GUC(false, level);
+}
+
 static void
 launch_workers(Crew *crew)
 {
@@ -139,7 +157,7 @@ launch_workers(Crew *crew)
 		shm_mq_set_receiver(shm_mq_create(queues + i * QUEUE_BYTES, QUEUE_BYTES), MyProc);
 	shm_toc_insert(context->toc, KEY_QUEUES, queues);
 
-	LaunchParallelWorkers(context);
+	launch_in_spare_slots(context);
 	for (int i = 0; i < context->nworkers_launched; i++)
 		crew->readers = lappend(crew->readers, CreateTupleQueueReader(shm_mq_attach(
 												   (shm_mq *) (queues + i * QUEUE_BYTES),
