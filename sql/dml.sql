@@ -203,4 +203,30 @@ VACUUM FULL t;
 TABLE v;
 CALL assert_exact();
 
+-- Small entries are folded together: some with nulls, between removals, and beside large ones
+CALL start_afresh();
+CREATE TABLE t (k int2, x int, c "char", body text);
+CREATE TABLE narrow (x int);
+CALL define('v', $$SELECT k, c, count(x) AS n, sum(x) AS s, sum(length(body)) AS length
+                   FROM t WHERE x IS DISTINCT FROM -5 GROUP BY k, c$$);
+CALL define('counted', 'SELECT count(*) AS n FROM narrow');
+DO $$
+BEGIN
+    FOR i IN 1..1100 LOOP
+        INSERT INTO t VALUES (nullif(-i % 3, -2), nullif(-i % 7, 0), chr(97 + i % 2),
+                              CASE WHEN i % 90 > 0 THEN repeat('b', i % 300) END);
+        INSERT INTO narrow VALUES (i);
+        IF i % 400 = 0 THEN
+            INSERT INTO t SELECT -1, 1, 'a' FROM generate_series(1, 1020);
+            DELETE FROM t WHERE length(body) = i / 400;
+        END IF;
+    END LOOP;
+END $$;
+SELECT * FROM v WHERE k = -1 AND c = 'a'
+UNION ALL
+SELECT k, c, count(x), sum(x), sum(length(body)) FROM t
+WHERE x IS DISTINCT FROM -5 AND k = -1 AND c = 'a' GROUP BY k, c;
+TABLE counted;
+CALL assert_exact();
+
 \i :srcdir/sql/include/teardown.sql

@@ -321,16 +321,30 @@ take(const char **next, const char *end, Size size)
 		values[i] = least + (Datum) excess;                                                        \
 	}
 
+/* Copies of constant lengths need no call, which would be much of the cost of a batch of one row.
+ */
+static inline Datum
+fetch_unaligned(const char *bytes, int16 typlen)
+{
+	Datum whole;
+	int32 half;
+	int16 quarter;
+
+	if (typlen == sizeof(whole))
+		return *(Datum *) memcpy(&whole, bytes, sizeof(whole));
+	if (typlen == sizeof(half))
+		return Int32GetDatum(*(int32 *) memcpy(&half, bytes, sizeof(half)));
+	if (typlen == sizeof(quarter))
+		return Int16GetDatum(*(int16 *) memcpy(&quarter, bytes, sizeof(quarter)));
+	return CharGetDatum(*bytes);
+}
+
 static void
 unpack_by_value(const char *next, const char *end, int count, int16 typlen, uint8 width,
 				Datum *values)
 {
-	Datum least = 0;
-	const char *packed;
-
-	memcpy(&least, take(&next, end, typlen), typlen);
-	least = fetch_att(&least, true, typlen);
-	packed = take(&next, end, (Size) count * width);
+	Datum least = fetch_unaligned(take(&next, end, typlen), typlen);
+	const char *packed = take(&next, end, (Size) count * width);
 
 	if (width == sizeof(uint64))
 		UNPACK(uint64)
@@ -370,70 +384,86 @@ unpack_by_reference(const char *next, const char *end, int count, int16 typlen, 
 
 static void
 unpack_column(const char *next, const ColumnHeader *header, int rows, Form_pg_attribute attribute,
-			  Column *column)
+			  Column *column, int first)
 {
 	const char *end = next + header->size;
+	Datum *values = column->values + first;
+	bool *nulls = column->nulls + first;
 	int present = rows;
 
-	if (column->has_nulls)
+	if (first == 0 && column->has_nulls)
+	{
 		memset(column->nulls, 0, BATCH_MAX_ROWS * sizeof(bool));
-	column->has_nulls = header->has_nulls;
-	if (column->has_nulls)
+		column->has_nulls = false;
+	}
+	if (header->has_nulls)
 	{
 		const char *bitmap = take(&next, end, BITMAPLEN(rows));
 
+		column->has_nulls = true;
 		for (int i = 0; i < rows; i++)
 		{
-			column->nulls[i] = (bitmap[i / BITS_PER_BYTE] >> (i % BITS_PER_BYTE)) & 1;
-			present -= column->nulls[i];
+			nulls[i] = (bitmap[i / BITS_PER_BYTE] >> (i % BITS_PER_BYTE)) & 1;
+			present -= nulls[i];
 		}
 	}
 
 	if (attribute->attbyval)
-		unpack_by_value(next, end, present, attribute->attlen, header->width, column->values);
+		unpack_by_value(next, end, present, attribute->attlen, header->width, values);
 	else
-		unpack_by_reference(next, end, present, attribute->attlen, column->values);
+		unpack_by_reference(next, end, present, attribute->attlen, values);
 
 	/* Move the values out to their rows. */
 	for (int i = rows - 1; i >= present; i--)
-		column->values[i] = column->nulls[i] ? (Datum) 0 : column->values[--present];
+		values[i] = nulls[i] ? (Datum) 0 : values[--present];
 }
 
-/* False if the batch does not have the column. */
-static bool
-find_column(const bytea *batch, int rows, Form_pg_attribute attribute, Column *column)
+/* Returns where the contents are, or NULL if the column is not among those up to "end". */
+static inline const char *
+find_column(const char *next, const char *end, Form_pg_attribute attribute, ColumnHeader *header)
 {
-	const char *next = VARDATA_ANY(batch);
-	const char *end = next + VARSIZE_ANY_EXHDR(batch);
-	int version = (uint8) *take(&next, end, 1);
+	while (next < end)
+	{
+		const char *contents;
 
-	if (version != BATCH_VERSION || rows > BATCH_MAX_ROWS)
+		memcpy(header, take(&next, end, sizeof(*header)), sizeof(*header));
+		contents = take(&next, end, header->size);
+		if (header->slot == attribute->attnum && header->type == attribute->atttypid)
+			return contents;
+	}
+	return NULL;
+}
+
+/* Unpack some columns of the source, after the "first" rows that they hold already. */
+void
+batch_read(const bytea *batch, int rows, int ncolumns, const Form_pg_attribute *attributes,
+		   Column *const *columns, int first)
+{
+	const char *start = VARDATA_ANY(batch);
+	const char *end = start + VARSIZE_ANY_EXHDR(batch);
+	int version = (uint8) *take(&start, end, 1);
+	const char *next = start;
+
+	if (version != BATCH_VERSION || rows > BATCH_MAX_ROWS - first)
 		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
 						errmsg("cannot read log batch of version %d with %d rows", version, rows)));
 
-	while (next < end)
+	for (int i = 0; i < ncolumns; i++)
 	{
 		ColumnHeader header;
-		const char *contents;
 
-		memcpy(&header, take(&next, end, sizeof(header)), sizeof(header));
-		contents = take(&next, end, header.size);
-		if (header.slot == attribute->attnum && header.type == attribute->atttypid)
-		{
-			unpack_column(contents, &header, rows, attribute, column);
-			return true;
-		}
+		/* They are mostly asked for in the order in which they were written. */
+		const char *contents = find_column(next, end, attributes[i], &header);
+
+		if (contents == NULL)
+			contents = find_column(start, next, attributes[i], &header);
+		if (contents == NULL)
+			ereport(ERROR,
+					(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					 errmsg("column \"%s\" of a changed row was not logged",
+							NameStr(attributes[i]->attname)),
+					 errhint("The row may be too large. It is read from the table instead.")));
+		unpack_column(contents, &header, rows, attributes[i], columns[i], first);
+		next = contents + header.size;
 	}
-	return false;
-}
-
-/* Unpack one column of the source. */
-void
-batch_read(const bytea *batch, int rows, Form_pg_attribute attribute, Column *column)
-{
-	if (!find_column(batch, rows, attribute, column))
-		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-						errmsg("column \"%s\" of a changed row was not logged",
-							   NameStr(attribute->attname)),
-						errhint("The row may be too large. It is read from the table instead.")));
 }

@@ -35,6 +35,7 @@ extern int batch_rows(const BatchWriter *writer);
 extern bytea *batch_finish(BatchWriter *writer);
 
 extern Column *column_create(void);
-extern void batch_read(const bytea *batch, int rows, Form_pg_attribute attribute, Column *column);
+extern void batch_read(const bytea *batch, int rows, int ncolumns,
+					   const Form_pg_attribute *attributes, Column *const *columns, int first);
 
 #endif

@@ -121,6 +121,10 @@ seek(LogScan *scan, int64 low, int64 high)
 
 	ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(low));
 	ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(high));
+
+	/* The number of keys is fixed, but the index drops a repeated one instead of testing it. */
+	if (high == PG_INT64_MAX)
+		keys[1] = keys[0];
 	index_rescan(scan->scan, keys, lengthof(keys), NULL, 0);
 }
 

@@ -151,6 +151,7 @@ replay_log(const Changes *changes, const Source *source, Picker *picker)
 	int count = list_length(picker->vars);
 	Relation table = table_open(source->relid, NoLock);
 	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(table));
+	Form_pg_attribute *attributes = palloc(count * sizeof(Form_pg_attribute));
 	Column **columns = palloc(count * sizeof(Column *));
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_fold batch", ALLOCSET_DEFAULT_SIZES);
@@ -159,7 +160,10 @@ replay_log(const Changes *changes, const Source *source, Picker *picker)
 
 	table_close(table, NoLock);
 	for (int i = 0; i < count; i++)
+	{
+		attributes[i] = TupleDescAttr(desc, list_nth_node(Var, picker->vars, i)->varattno - 1);
 		columns[i] = column_create();
+	}
 
 	while (log_scan_next(scan, &entry))
 	{
@@ -167,10 +171,7 @@ replay_log(const Changes *changes, const Source *source, Picker *picker)
 		bytea *batch = log_scan_batch(scan);
 
 		fold_poll();
-		for (int i = 0; i < count; i++)
-			batch_read(batch, entry.rows,
-					   TupleDescAttr(desc, list_nth_node(Var, picker->vars, i)->varattno - 1),
-					   columns[i]);
+		batch_read(batch, entry.rows, count, attributes, columns, 0);
 		for (int row = 0; row < entry.rows; row++)
 		{
 			for (int i = 0; i < count; i++)

@@ -17,12 +17,34 @@
 
 #define STRETCH_PAGES 32
 
+/* A batch that was written full goes through the pipeline alone. */
+#define RUN_BYTES (BLCKSZ / 2)
+
+/* Consecutive small entries, as single-row commits leave, that are unpacked into one batch. */
+typedef struct Run
+{
+	int sign;
+	int rows;
+	Size bytes;
+} Run;
+
 extern PGDLLEXPORT void fold_drain_main(dsm_segment *segment, shm_toc *toc);
 
 static bool
 claim_page(BlockNumber page, void *crew)
 {
 	return crew_claim(crew, page / STRETCH_PAGES);
+}
+
+static void
+fold_run(Run *run, Pipeline *pipeline, Crew *crew)
+{
+	if (run->rows == 0)
+		return;
+	pipeline_run(pipeline, run->rows, run->sign);
+	if (crew != NULL)
+		crew_exchange(crew, run->rows);
+	*run = (Run){0};
 }
 
 /* With a crew, only this process's share. */
@@ -33,26 +55,33 @@ fold_entries(const Changes *changes, GroupSet *set, Crew *crew)
 	Pipeline *pipeline = pipeline_create(set, batch);
 	LogScan *scan = log_scan_since(set->plan->table->log, changes->since, changes->snapshot);
 	DeltaTotals totals = {0};
+	Run run = {0};
 	LogEntry entry;
 
 	if (crew != NULL)
 		log_scan_choose_pages(scan, claim_page, crew);
 	while (log_scan_next(scan, &entry))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(batch->memory);
-		bytea *packed = log_scan_batch(scan);
+		MemoryContext caller;
+		bytea *packed;
 
+		if (entry.sign != run.sign || run.rows + entry.rows > BATCH_MAX_ROWS)
+			fold_run(&run, pipeline, crew);
 		fold_poll();
-		for (int i = 0; i < batch->ncolumns; i++)
-			batch_read(packed, entry.rows, batch->attributes[i], batch->columns[i]);
+
+		caller = MemoryContextSwitchTo(batch->memory);
+		packed = log_scan_batch(scan);
+		batch_read(packed, entry.rows, batch->ncolumns, batch->attributes, batch->columns,
+				   run.rows);
 		MemoryContextSwitchTo(caller);
 
-		pipeline_run(pipeline, entry.rows, entry.sign);
+		run = (Run){entry.sign, run.rows + entry.rows, run.bytes + VARSIZE_ANY(packed)};
+		if (run.bytes >= RUN_BYTES)
+			fold_run(&run, pipeline, crew);
 		totals.rows += entry.rows;
 		totals.removals |= entry.sign < 0;
-		if (crew != NULL)
-			crew_exchange(crew, entry.rows);
 	}
+	fold_run(&run, pipeline, crew);
 	log_scan_end(scan);
 	pipeline_end(pipeline);
 	return totals;
