@@ -35,7 +35,10 @@ def test_dump_from_a_standby_that_races_a_retirement_fails(own_cluster):
     primary = own_cluster()
     with primary.connect() as conn:
         estate.create(conn)
-        standby = primary.standby()
+        # Until we choose, nothing that the primary cleans up is to conflict with a snapshot.
+        standby = primary.standby(hot_standby_feedback="on", max_standby_streaming_delay=0)
+        held_back = "SELECT count(backend_xmin) FROM pg_stat_replication"
+        wait_until(lambda: value(conn, held_back), what="the standby's feedback")
         standby.catch_up(primary)
         with standby.connect() as old:
             old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
@@ -49,8 +52,9 @@ def test_dump_from_a_standby_that_races_a_retirement_fails(own_cluster):
 
             # Nor can the record of the retirement go while such a snapshot stays.
             with standby.connect() as admin:
-                admin.execute("ALTER SYSTEM SET max_standby_streaming_delay = 0")
+                admin.execute("ALTER SYSTEM SET hot_standby_feedback = off")
                 admin.execute("SELECT pg_reload_conf()")
+            wait_until(lambda: not value(conn, held_back), what="the feedback to end")
             conn.execute("VACUUM fold_data.trust_1")
             standby.catch_up(primary)
             with pytest.raises(psycopg.OperationalError, match="conflict with recovery"):
