@@ -45,6 +45,8 @@ class Row(NamedTuple):
 def number(value: float) -> str:
     if 0 < abs(value) < 0.1:
         return f"{value:.2g}"
+    if 99.9 < value < 100:  # a percentage that must not pass for the whole
+        return f"{value:.2f}"
     return f"{value:,.{2 if 0 < abs(value) < 10 else 1 if 0 < abs(value) < 100 else 0}f}"
 
 
